@@ -39,6 +39,9 @@ type Graph struct {
 	On   Placement
 	// Where, if set, picks hosts by the columns of HostSchema. Only with OnAll.
 	Where *expr.Expr
+	// Alone, with OnProxy, marks an opgraph that was planned for a fleet of one
+	// and takes the proxy's files for everyone's. A larger fleet refuses it.
+	Alone bool
 	// Sinks are the operators that end the opgraph: Tree, Put, Broadcast, Result.
 	Sinks []*Op
 	Pos   expr.Pos

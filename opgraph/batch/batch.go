@@ -49,14 +49,19 @@ func (b *Batch) Gather(src *Batch, sel []int32) {
 	}
 }
 
-// Append is Vector.Append on every column: a nil sel means every row.
-func (b *Batch) Append(src *Batch, sel []int32) {
-	if sel == nil {
-		b.Rows += src.Rows
+// Append is Vector.Append on every column.
+func (b *Batch) Append(src *Batch) {
+	b.Rows += src.Rows
+	for i, v := range b.Cols {
+		v.Append(src.Cols[i])
 	}
+}
+
+// AppendSelected is Vector.AppendSelected on every column.
+func (b *Batch) AppendSelected(src *Batch, sel []int32) {
 	b.Rows += len(sel)
 	for i, v := range b.Cols {
-		v.Append(src.Cols[i], sel)
+		v.AppendSelected(src.Cols[i], sel)
 	}
 }
 
@@ -71,7 +76,7 @@ func (b *Batch) AppendRow(row ...Value) {
 // Clone returns a copy that shares nothing with b.
 func (b *Batch) Clone() *Batch {
 	clone := b.Like()
-	clone.Append(b, nil)
+	clone.Append(b)
 	return clone
 }
 

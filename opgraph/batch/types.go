@@ -84,6 +84,24 @@ func ParseType(name string) (Type, bool) {
 	return Type{}, false
 }
 
+// Widen is the type of a column that holds a in some files and b in others.
+// The order in which types are united does not matter.
+func Widen(a, b Type) Type {
+	if a.Kind > b.Kind {
+		a, b = b, a
+	}
+	switch {
+	case a == b || a.Kind == Null:
+		return b
+	case a.Kind == Int && (b.Kind == Float || b.Kind == Decimal):
+		return b
+	case a.Kind == Float && b.Kind == Decimal, a.Kind == Timestamp && b.Kind == Date:
+		return a
+	default:
+		return TextType
+	}
+}
+
 func (t Type) valid() bool {
 	return t.Kind < numKinds && t.Elem < Array && (t.Kind == Array || t.Elem == Null)
 }

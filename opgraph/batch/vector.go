@@ -209,13 +209,17 @@ func (v *Vector) Gather(src *Vector, sel []int32) {
 	}
 }
 
-// Append adds the rows of src that sel lists, or all of them if sel is nil,
-// with copies of their strings. In sel, -1 gives NULL.
-func (v *Vector) Append(src *Vector, sel []int32) {
-	at, n := v.Len(), len(sel)
-	if sel == nil {
-		n = src.Len()
+// Append adds the rows of src, with copies of their strings.
+func (v *Vector) Append(src *Vector) { v.appendRows(src, nil, src.Len()) }
+
+// AppendSelected is Append for the rows that sel lists, where -1 gives NULL.
+func (v *Vector) AppendSelected(src *Vector, sel []int32) { v.appendRows(src, sel, len(sel)) }
+
+func (v *Vector) appendRows(src *Vector, sel []int32, n int) {
+	if n == 0 {
+		return
 	}
+	at := v.Len()
 	v.Resize(at + n)
 	v.copyRows(at, src, sel)
 	if v.layout() == inStrs {
@@ -252,7 +256,7 @@ func (v *Vector) copyRows(at int, src *Vector, sel []int32) {
 	}
 }
 
-// pick copies the selected values and reports whether sel held a -1.
+// pick copies the selected values, or all if sel is nil, and reports whether sel held a -1.
 func pick[T any](dst, src []T, sel []int32) (padded bool) {
 	if sel == nil {
 		copy(dst, src)
