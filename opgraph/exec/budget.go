@@ -1,4 +1,35 @@
 package exec
 
-// Budget is the memory that one query may use on one peer.
-type Budget struct{}
+import "sync/atomic"
+
+// Budget is the memory that one query may use on one peer. It is safe for
+// concurrent use.
+type Budget struct {
+	limit int64
+	used  atomic.Int64
+}
+
+// NewBudget makes a budget of so many bytes.
+func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
+
+// Reserve takes n bytes, if that many are left.
+func (b *Budget) Reserve(n int64) bool {
+	for {
+		used := b.used.Load()
+		if n > b.limit-used {
+			return false
+		}
+		if b.used.CompareAndSwap(used, used+n) {
+			return true
+		}
+	}
+}
+
+// Release gives back n reserved bytes.
+func (b *Budget) Release(n int64) { b.used.Add(-n) }
+
+// Limit is the size of the budget.
+func (b *Budget) Limit() int64 { return b.limit }
+
+// Used is how much is reserved.
+func (b *Budget) Used() int64 { return b.used.Load() }
