@@ -81,6 +81,9 @@ type Request struct {
 	Filter *expr.Expr
 	// BatchRows is the most rows that a batch may have.
 	BatchRows int
+	// BlockBytes, if set, replaces the usual size of the pieces that a file is
+	// split into. It never changes the rows.
+	BlockBytes int
 
 	// Emit is lent a batch. Workers are numbered below Workers.Cores(); different
 	// ones may call at once.

@@ -1,0 +1,104 @@
+package access
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// glob is a pattern for each name of a path. "**" stands for any number of names.
+type glob []string
+
+const (
+	anyDepth  = "**"
+	wildcards = `*?[\`
+)
+
+func splitPath(p string) []string {
+	return slices.DeleteFunc(strings.Split(p, "/"), func(name string) bool { return name == "" || name == "." })
+}
+
+func parseGlob(text string) glob {
+	return slices.CompactFunc(splitPath(text), func(a, b string) bool { return a == anyDepth && b == anyDepth })
+}
+
+// literalGlob matches one path, whatever characters it holds.
+func literalGlob(p string) glob {
+	g := splitPath(p)
+	for i, name := range g {
+		if isWild(name) {
+			g[i] = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(name)
+		}
+	}
+	return g
+}
+
+// splitGlob parts a glob before its first name with a wildcard.
+func splitGlob(text string) (fixed string, rest glob) {
+	wild := strings.IndexAny(text, wildcards)
+	if wild < 0 {
+		return text, nil
+	}
+	cut := strings.LastIndexByte(text[:wild], '/') + 1
+	return text[:cut], parseGlob(text[cut:])
+}
+
+func isWild(pattern string) bool { return strings.ContainsAny(pattern, wildcards) }
+
+// matchName also accepts a name that is spelt like the pattern, such as "a[1].log".
+func matchName(pattern, name string) bool {
+	matched, _ := path.Match(strings.ReplaceAll(pattern, "[!", "[^"), name)
+	return matched || pattern == name
+}
+
+// covers reports whether all that other matches is matched by g, or lies in a
+// folder that is. Where other has wildcards, it errs towards no.
+func (g glob) covers(other glob) bool {
+	switch {
+	case len(g) == 0:
+		return !slices.Contains(other, "..")
+	case g[0] == anyDepth:
+		return g[1:].covers(other) || len(other) > 0 && other[0] != ".." && g.covers(other[1:])
+	case len(other) == 0 || other[0] == anyDepth || other[0] == "..":
+		return false
+	}
+	return (g[0] == other[0] || matchName(g[0], hardestName(other[0]))) && g[1:].covers(other[1:])
+}
+
+// hardestName stands for every name that a pattern matches: each wildcard
+// becomes a run of a byte that no name holds, which only a star can match.
+func hardestName(pattern string) string {
+	if !isWild(pattern) {
+		return pattern
+	}
+	const longestName = 255
+	var name strings.Builder
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '\\' && i+1 < len(pattern):
+			i++
+			name.WriteByte(pattern[i])
+		case c == '*' || c == '?' || c == '[':
+			name.Write(make([]byte, longestName+1))
+			if c == '[' {
+				i += max(0, strings.IndexByte(pattern[i:], ']'))
+			}
+		default:
+			name.WriteByte(c)
+		}
+	}
+	return name.String()
+}
+
+// approachedBy reports whether a path is above, at or below a match of g.
+func (g glob) approachedBy(names []string) bool {
+	for i := range min(len(g), len(names)) {
+		if g[i] == anyDepth {
+			return true
+		}
+		if !matchName(g[i], names[i]) {
+			return false
+		}
+	}
+	return true
+}
