@@ -25,7 +25,7 @@ type search struct {
 	problems []Problem
 	absent   []Problem // the globs that matched nothing
 	// folders holds each listed folder as it was then.
-	folders map[string]fs.FileInfo
+	folders map[string]listing
 	// visited keeps a glob with several "**", or with links or ".." that lead
 	// back up, from doing the same work again.
 	visited map[visit]bool
@@ -35,6 +35,11 @@ type search struct {
 type match struct {
 	shown string // as the query sees it
 	place
+}
+
+type listing struct {
+	entries []fs.DirEntry
+	info    fs.FileInfo
 }
 
 type visit struct {
@@ -113,16 +118,19 @@ func (s *search) walk(shown string, at place, rest glob) {
 
 // expand matches the entries of a folder against the glob's first name.
 func (s *search) expand(shown string, at place, rest glob) {
-	entries, info, err := s.files.list(at.path)
-	if err != nil {
-		s.trouble(path.Clean(shown), err)
-		return
+	folder, listed := s.folders[at.path]
+	if !listed {
+		var err error
+		if folder.entries, folder.info, err = s.files.list(at.path); err != nil {
+			s.trouble(path.Clean(shown), err)
+			return
+		}
+		s.folders[at.path] = folder
 	}
-	s.folders[at.path] = info
 	if rest[0] == anyDepth && len(rest) > 1 {
 		s.walk(shown, at, rest[1:])
 	}
-	for _, entry := range entries {
+	for _, entry := range folder.entries {
 		name := entry.Name()
 		switch {
 		case name[0] == '.' && rest[0][0] != '.':
@@ -171,7 +179,7 @@ func (s *search) arrive(shown string, at place) {
 func (s *search) disturbed() bool {
 	for folder, then := range s.folders {
 		now, err := os.Lstat(s.files.onHost(folder))
-		if err != nil || !now.ModTime().Equal(then.ModTime()) {
+		if err != nil || !now.ModTime().Equal(then.info.ModTime()) {
 			return true
 		}
 	}
@@ -180,7 +188,7 @@ func (s *search) disturbed() bool {
 
 // find expands a request's globs or, if it has none, the usual ones.
 func find(ctx context.Context, files *Files, globs, usual []string) (*search, error) {
-	s := &search{ctx: ctx, files: files, usual: len(globs) == 0, folders: map[string]fs.FileInfo{}}
+	s := &search{ctx: ctx, files: files, usual: len(globs) == 0, folders: map[string]listing{}}
 	if s.usual {
 		globs = usual
 	}
@@ -213,4 +221,10 @@ func (s *search) whereLooked() string {
 		return "no file matches " + strings.Join(places, ", ")
 	}
 	return strings.Join(places, "; ")
+}
+
+// Match reports whether any of the globs matches a file that the host allows.
+func (f *Files) Match(ctx context.Context, globs []string) bool {
+	s, _ := find(ctx, f, nil, globs)
+	return len(s.matches) > 0
 }
