@@ -33,6 +33,8 @@ const (
 	DialTimeout = 5 * time.Second
 	// LookupTimeout bounds one request of a Kademlia lookup.
 	LookupTimeout = 2 * time.Second
+	// ResolveTimeout bounds the look-up of a seed's name.
+	ResolveTimeout = 15 * time.Second
 	// FirstJoinRound bounds how long silent seeds delay the first report of a join.
 	FirstJoinRound = time.Second
 	// SeedRedial is about how often seeds are dialled once a peer has settled.

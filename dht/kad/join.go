@@ -1,0 +1,175 @@
+package kad
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/pierql/pier/internal/limits"
+	"github.com/pierql/pier/vri"
+)
+
+const (
+	// firstRetry is short because a fleet's peers often start together.
+	firstRetry = 50 * time.Millisecond
+	// stragglerWait is how long the first round goes on once a seed has been met.
+	stragglerWait = 100 * time.Millisecond
+)
+
+// Join dials the seeds, each a HOST:PORT, and keeps in touch with them until
+// Close, so that a partition heals. It returns at once.
+//
+// It calls tried on the loop after the first round, and again whenever a seed is
+// newly met or, while none ever has been, an attempt fails. met lists the seeds in
+// contact. others counts the seeds not known to be this peer itself. err is nil if
+// a seed was met or others is 0, and otherwise says what went wrong with each.
+func (n *Network) Join(seeds []string, tried func(met []vri.Peer, others int, err error)) {
+	j := &join{net: n, tried: tried, attempts: make(chan attempt), newlyMet: newSignal()}
+	for i, seed := range seeds {
+		j.latest = append(j.latest, attempt{index: i, seed: seed, err: errNoAnswer})
+		n.joining.Go(func() { j.redial(i, seed) })
+	}
+	n.joining.Go(j.watch)
+	n.joining.Go(j.explore)
+}
+
+type join struct {
+	net      *Network
+	tried    func(met []vri.Peer, others int, err error)
+	attempts chan attempt
+	newlyMet signal
+	latest   []attempt // for each seed; belongs to watch
+	everMet  bool      // belongs to watch
+}
+
+// attempt is the outcome of dialling a seed once.
+type attempt struct {
+	index int
+	seed  string
+	id    peer.ID // empty if err is set
+	err   error
+}
+
+func (j *join) redial(index int, seed string) {
+	a := attempt{index: index, seed: seed}
+	for delay := firstRetry; ; delay = min(delay*3/2, limits.SeedRedial) {
+		if a.id, a.err = j.net.meet(seed, a.id); a.err != nil {
+			a.id = ""
+		} else {
+			delay = limits.SeedRedial
+		}
+		select {
+		case j.attempts <- a:
+		case <-j.net.ctx.Done():
+			return
+		}
+		if !j.pause(delay) {
+			return
+		}
+	}
+}
+
+// pause waits for about d, and reports whether the network is still open.
+func (j *join) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d/2 + rand.N(d)):
+		return true
+	case <-j.net.ctx.Done():
+		return false
+	}
+}
+
+func (j *join) watch() {
+	j.firstRound()
+	j.report()
+	for {
+		select {
+		case a := <-j.attempts:
+			if j.record(a) {
+				j.report()
+			}
+		case <-j.net.ctx.Done():
+			return
+		}
+	}
+}
+
+func (j *join) firstRound() {
+	deadline := time.After(limits.FirstJoinRound)
+	var stragglers <-chan time.Time
+	for heard := map[int]bool{}; len(heard) < len(j.latest); {
+		select {
+		case a := <-j.attempts:
+			heard[a.index] = true
+			if j.record(a); j.everMet && stragglers == nil {
+				stragglers = time.After(stragglerWait)
+			}
+		case <-stragglers:
+			return
+		case <-deadline:
+			return
+		case <-j.net.ctx.Done():
+			return
+		}
+	}
+}
+
+// record notes an attempt and says whether it is worth a report.
+func (j *join) record(a attempt) bool {
+	changed := a.id != j.latest[a.index].id
+	j.latest[a.index] = a
+	if changed && a.err == nil && a.id != j.net.host.ID() {
+		j.everMet = true
+		j.newlyMet.raise()
+		return true
+	}
+	return !j.everMet && (changed || a.err != nil)
+}
+
+func (j *join) report() {
+	var (
+		met    []vri.Peer
+		others int
+		err    error
+	)
+	for _, a := range j.latest {
+		if a.id == j.net.host.ID() {
+			continue
+		}
+		others++
+		if id := vri.PeerID(a.id); a.err != nil {
+			err = errors.Join(err, fmt.Errorf("cannot join %s: %w", a.seed, a.err))
+		} else if !slices.ContainsFunc(met, func(p vri.Peer) bool { return p.ID == id }) {
+			met = append(met, j.net.Lookup(id))
+		}
+	}
+	if len(met) > 0 {
+		err = nil
+	}
+	if j.net.ctx.Err() == nil {
+		j.net.rt.Post(func() { j.tried(met, others, err) })
+	}
+}
+
+// explore fills the table after each meeting. Peers that join at the same moment
+// miss each other at first, so it looks for its neighbours a few times more.
+func (j *join) explore() {
+	for {
+		select {
+		case <-j.newlyMet:
+		case <-j.net.ctx.Done():
+			return
+		}
+		j.net.kademlia.ForceRefresh()
+		for _, delay := range []time.Duration{250 * time.Millisecond, time.Second, 4 * time.Second} {
+			if !j.pause(delay) {
+				return
+			}
+			j.net.kademlia.RefreshRoutingTable()
+		}
+	}
+}
