@@ -68,3 +68,19 @@ func (*Broadcast) Keyword() string { return "broadcast" }
 
 // Keyword implements Spec.
 func (*Result) Keyword() string { return "result" }
+
+// String is the placement's name in UFL.
+func (p Placement) String() string { return [...]string{"all", "proxy", "owners"}[p] }
+
+// String is the word before join in UFL.
+func (k JoinKind) String() string {
+	return [...]string{"inner", "left", "right", "full", "semi", "anti", "mark", "single"}[k]
+}
+
+// String is the unit's keyword.
+func (u FrameUnit) String() string { return [...]string{"rows", "range", "groups"}[u] }
+
+// String is the bound's keywords, without its offset.
+func (k BoundKind) String() string {
+	return [...]string{"unbounded preceding", "preceding", "current row", "following", "unbounded following"}[k]
+}

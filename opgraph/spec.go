@@ -3,6 +3,7 @@ package opgraph
 import (
 	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/expr"
+	"github.com/pierql/pier/opgraph/expr/agg"
 )
 
 // Spec says what an operator does. It is a pointer to one of the types below.
@@ -48,7 +49,8 @@ var DescribeSchema = batch.Schema{
 	{Name: "distinct_values", Type: batch.IntType},
 }
 
-// Values gives rows of constants. There may be no rows, or no columns.
+// Values gives rows of constants. There may be no rows, or no columns. Check
+// gives a column of NullType the common type of its values.
 type Values struct {
 	Columns batch.Schema
 	Rows    [][]*expr.Expr
@@ -64,7 +66,12 @@ type Receive struct{ Namespace string }
 type Select struct{ Where *expr.Expr }
 
 // Project computes the output's columns.
-type Project struct{ Columns []Named }
+type Project struct {
+	Columns []Named
+	// KeepInput puts the input's columns first, but for those whose names Columns
+	// takes. Check spells them out and clears it.
+	KeepInput bool
+}
 
 // Aggregate is a call of an aggregate function.
 type Aggregate struct {
@@ -76,11 +83,14 @@ type Aggregate struct {
 	// Order is the ORDER BY within the call, or its WITHIN GROUP clause.
 	Order []SortKey
 	Pos   expr.Pos
+	// Bound is the resolved function. Check sets it, except for the functions that
+	// exist only over a window.
+	Bound *agg.Func
 }
 
 // Group gives a row for each value of Keys: the keys, then the aggregates. With
 // no keys it gives exactly one row. A partial Group gives the aggregates'
-// states instead, which only Merge can read.
+// states instead, which only Merge can read: for each, the columns of Bound.State.
 type Group struct {
 	Partial    bool
 	Keys       []Named
