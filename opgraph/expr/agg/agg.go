@@ -12,6 +12,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"unsafe"
 
 	"github.com/pierql/pier/opgraph/batch"
 )
@@ -27,6 +29,10 @@ type Call struct {
 	Distinct bool
 	// Order is the ORDER BY within the call, or its WITHIN GROUP clause.
 	Order []Order
+	// Shuffled says that the order in which rows arrive means nothing, as in a
+	// group-by. string_agg, array_agg and json_agg then order by value where
+	// Order leaves a choice. Otherwise, as in a window, they keep that order.
+	Shuffled bool
 }
 
 // Order is one term of a call's ordering.
@@ -45,6 +51,8 @@ type Func struct {
 	State []batch.Type
 	// New makes an Accumulator with no groups.
 	New func() Accumulator
+
+	ignoresRepeats bool
 }
 
 // Accumulator holds one function's state for groups numbered from 0. State and
@@ -77,7 +85,7 @@ var (
 )
 
 // Is reports whether name is an aggregate function.
-func Is(name string) bool { return binders[name] != nil }
+func Is(name string) bool { return binders()[name] != nil }
 
 // WithinGroup reports whether the function's ordering is written as a WITHIN
 // GROUP clause.
@@ -86,23 +94,128 @@ func WithinGroup(name string) bool {
 }
 
 // Names lists the aggregate functions in order.
-func Names() []string { return slices.Sorted(maps.Keys(binders)) }
+func Names() []string { return slices.Sorted(maps.Keys(binders())) }
 
 // Bind resolves a call. Its errors have no position.
 func Bind(c Call) (*Func, error) {
-	bind := binders[c.Name]
+	bind := binders()[c.Name]
 	if bind == nil {
 		return nil, fmt.Errorf("there is no aggregate function %s", c.Name)
 	}
+	if WithinGroup(c.Name) && (len(c.Order) != 1 || c.Distinct) {
+		return nil, fmt.Errorf("%s needs WITHIN GROUP (ORDER BY one value), and takes no DISTINCT", c.Name)
+	}
 	f, err := bind(c)
 	if errors.Is(err, errTypes) {
-		names := make([]string, len(c.Args))
-		for i, t := range c.Args {
-			names[i] = t.String()
-		}
-		return nil, fmt.Errorf("function %s(%s) does not exist", c.Name, strings.Join(names, ", "))
+		return nil, fmt.Errorf("function %s does not exist", c.signature())
+	} else if err != nil {
+		return nil, err
 	}
-	return f, err
+	kept := slices.Concat(f.Args, f.Order)
+	if f.Order == nil {
+		f.Order = c.orderTypes() // evaluated, but with no effect
+	}
+	if c.Distinct && len(c.Args) == 0 {
+		return nil, fmt.Errorf("%s(DISTINCT) needs an argument", c.Name)
+	}
+	if c.Distinct && !f.ignoresRepeats {
+		return distinctOf(f, kept), nil
+	}
+	return f, nil
 }
 
-var binders = map[string]binder{}
+var binders = sync.OnceValue(func() map[string]binder {
+	return map[string]binder{
+		"count": bindCount, "sum": bindSum, "avg": bindSum,
+		"min": bindExtreme, "max": bindExtreme, "any_value": bindExtreme,
+		"bool_and": bindExtreme, "bool_or": bindExtreme, "every": bindExtreme,
+		"arg_min": bindArgExtreme, "arg_max": bindArgExtreme,
+		"bit_and": bindBits, "bit_or": bindBits, "bit_xor": bindBits,
+		"variance": bindSpread, "var_samp": bindSpread, "var_pop": bindSpread,
+		"stddev": bindSpread, "stddev_samp": bindSpread, "stddev_pop": bindSpread,
+		"corr": bindCorrelation, "covar_samp": bindCorrelation, "covar_pop": bindCorrelation,
+		"string_agg": bindStringAgg, "array_agg": bindArrayAgg, "json_agg": bindJSONAgg, "jsonb_agg": bindJSONAgg,
+		"percentile_cont": bindPercentile, "percentile_disc": bindPercentile, "median": bindMedian, "mode": bindMode,
+		"approx_count_distinct": bindApproxDistinct, "approx_percentile": bindApproxPercentile,
+	}
+})
+
+func (c Call) signature() string {
+	names := make([]string, len(c.Args))
+	for i, t := range c.Args {
+		names[i] = t.String()
+	}
+	text := c.Name + "(" + strings.Join(names, ", ") + ")"
+	if WithinGroup(c.Name) {
+		text += " WITHIN GROUP (ORDER BY " + c.Order[0].Type.String() + ")"
+	}
+	return text
+}
+
+// takes reports whether the call has n arguments, each an untyped NULL or, if
+// any kinds are listed, of one of them.
+func (c Call) takes(n int, kinds ...batch.Kind) bool {
+	return len(c.Args) == n && !slices.ContainsFunc(c.Args, func(t batch.Type) bool {
+		return len(kinds) > 0 && t.Kind != batch.Null && !slices.Contains(kinds, t.Kind)
+	})
+}
+
+func (c Call) orderTypes() []batch.Type {
+	types := make([]batch.Type, len(c.Order))
+	for i, term := range c.Order {
+		types[i] = typed(term.Type)
+	}
+	return types
+}
+
+// typed makes an untyped NULL text, as PostgreSQL does.
+func typed(t batch.Type) batch.Type {
+	if t.Kind == batch.Null {
+		return batch.TextType
+	}
+	return t
+}
+
+func isNumber(t batch.Type) bool {
+	return t.Kind == batch.Int || t.Kind == batch.Float || t.Kind == batch.Decimal || t.Kind == batch.Null
+}
+
+func types(list ...batch.Type) []batch.Type { return list }
+
+// perGroup is a value for each group, at first the zero value. Embedding it
+// gives an Accumulator its Resize and Footprint.
+type perGroup[T any] struct{ of []T }
+
+func (p *perGroup[T]) Resize(groups int) {
+	switch {
+	case groups == 0:
+		clear(p.of)
+		p.of = p.of[:0]
+	case groups > cap(p.of):
+		p.of = append(make([]T, 0, max(groups, 2*len(p.of))), p.of...)[:groups]
+	case groups > len(p.of):
+		p.of = p.of[:groups]
+	}
+}
+
+func (p *perGroup[T]) Footprint() int {
+	var one T
+	return cap(p.of) * int(unsafe.Sizeof(one))
+}
+
+func resetAll(vectors []*batch.Vector, rows int) {
+	for _, v := range vectors {
+		v.Reset(rows)
+	}
+}
+
+// checkCounts refuses counts in a state that no rows could have given. The
+// bound keeps sums of counts far from overflow.
+func checkCounts(counts *batch.Vector) error {
+	for i, n := range counts.Ints {
+		if n < 0 || n > 1<<53 || counts.IsNull(i) {
+			return errState
+		}
+	}
+	return nil
+}

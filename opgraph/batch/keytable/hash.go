@@ -1,0 +1,91 @@
+package keytable
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/pierql/pier/opgraph/batch"
+)
+
+// Odd constants with well-spread bits.
+const (
+	spreadA = 0x9e3779b97f4a7c15
+	spreadB = 0xd6e8feb86659fd93
+)
+
+// Hash sets hashes[i] to a hash of row i whose top bits are the best mixed.
+// Equal keys hash alike, and different seeds give unrelated hashes. It is
+// quicker than batch.Hash but may change, so it must not leave the process.
+func Hash(hashes []uint64, seed uint64, cols []*batch.Vector) {
+	seed = fold(seed^spreadA, spreadB)
+	for i := range hashes {
+		hashes[i] = seed
+	}
+	for _, v := range cols {
+		hashColumn(hashes, v, seed*spreadA)
+	}
+}
+
+func fold(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a, b)
+	return hi ^ lo
+}
+
+// mix adds a word to a hash. Without the second product, keys that are evenly
+// spaced can crowd together.
+func mix(hash, word uint64) uint64 { return fold(hash^word, spreadA) * spreadB }
+
+func hashColumn(hashes []uint64, v *batch.Vector, salt uint64) {
+	nulls := v.Nulls
+	set := func(i int, word uint64) {
+		if i < len(nulls) && nulls[i] {
+			word = salt
+		}
+		hashes[i] = mix(hashes[i], word)
+	}
+	for i, n := range v.Ints {
+		set(i, uint64(n))
+	}
+	for i := range v.Addrs {
+		a := &v.Addrs[i]
+		set(i, fold(a.Hi^salt, a.Lo^salt^spreadB)+uint64(a.Bits))
+	}
+	for i, f := range v.Floats {
+		set(i, batch.FloatBits(f))
+	}
+	for i, b := range v.Bools {
+		set(i, uint64(batch.BoolValue(b).Int))
+	}
+	for i, d := range v.Decs {
+		d = d.Trim()
+		set(i, fold(d.Lo^salt, uint64(d.Hi)^salt^spreadB)+uint64(d.Scale))
+	}
+	for i, s := range v.Spans {
+		days, nanos := s.Length()
+		set(i, fold(uint64(days)^salt, uint64(nanos)^salt^spreadB))
+	}
+	if v.Type.Kind == batch.Array {
+		words := make([]uint64, len(hashes))
+		batch.Hash(words, v)
+		for i, word := range words {
+			set(i, word)
+		}
+		return
+	}
+	for i, s := range v.Strs {
+		var lo, hi uint64
+		switch b, n := batch.Bytes(s), len(s); {
+		case n > 16:
+			lo = xxh3.HashStringSeed(s, salt)
+		case n >= 8:
+			lo, hi = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+		case n >= 4:
+			lo, hi = uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
+		case n > 0:
+			lo = uint64(b[0]) | uint64(b[n/2])<<8 | uint64(b[n-1])<<16
+		}
+		set(i, fold(lo^salt, hi^salt^spreadB)+uint64(len(s)))
+	}
+}

@@ -1,0 +1,55 @@
+package exec
+
+import (
+	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/expr"
+)
+
+func runSelect(o *operator, emit Emit) error {
+	where, input := o.op.Spec.(*opgraph.Select).Where, o.op.Inputs[0]
+	if _, ok := input.Spec.(*opgraph.Scan); ok {
+		filtered := *input
+		filtered.Spec = filteredScan{input, where}
+		input = &filtered
+	}
+	kept := positions(input.Schema, o.op.Schema)
+	selections := newPerWorker(o, func(int) *selection { return newSelection(where, kept, o.op.Schema) })
+	return o.produce(o.ctx, input, func(worker int, b *batch.Batch) error {
+		out, err := selections.get(worker).apply(b)
+		if err != nil {
+			return err
+		}
+		return emit(worker, out)
+	})
+}
+
+// selection filters some columns of batches for one worker.
+type selection struct {
+	where *expr.Program
+	kept  []int
+	// rows lists the rows of the last batch that passed.
+	rows        []int32
+	all, picked *batch.Batch
+}
+
+// newSelection keeps the columns at those positions, which have that schema.
+func newSelection(where *expr.Expr, kept []int, schema batch.Schema) *selection {
+	return &selection{
+		where: expr.Compile(where), kept: kept,
+		all: &batch.Batch{Cols: make([]*batch.Vector, len(kept))}, picked: batch.New(schema),
+	}
+}
+
+// apply lends the rows that pass until the next call, or until b changes.
+func (s *selection) apply(b *batch.Batch) (out *batch.Batch, err error) {
+	if s.rows, err = s.where.Filter(b, s.rows); err != nil {
+		return nil, err
+	}
+	view(s.all, b, s.kept)
+	if len(s.rows) == b.Rows {
+		return s.all, nil
+	}
+	s.picked.Gather(s.all, s.rows)
+	return s.picked, nil
+}

@@ -1,0 +1,36 @@
+package exec
+
+import (
+	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/expr"
+)
+
+func runValues(o *operator, emit Emit) error {
+	spec := o.op.Spec.(*opgraph.Values)
+	kept := positions(spec.Columns, o.op.Schema)
+	out := batch.New(o.op.Schema)
+	out.Resize(len(spec.Rows))
+	for i, row := range spec.Rows {
+		for c, at := range kept {
+			value, err := constant(row[at])
+			if err != nil {
+				return err
+			}
+			out.Cols[c].Set(i, value)
+		}
+	}
+	return emit(0, out)
+}
+
+// constant evaluates an expression that reads no column.
+func constant(e *expr.Expr) (batch.Value, error) {
+	if e.Op == expr.OpConst {
+		return e.Value, nil
+	}
+	v, err := expr.Compile(e).Eval(&batch.Batch{Rows: 1})
+	if err != nil {
+		return batch.Value{}, err
+	}
+	return v.Value(0), nil
+}

@@ -1,0 +1,5 @@
+package exec
+
+import "errors"
+
+func runWindow(*operator, Emit) error { return errors.ErrUnsupported }

@@ -1,0 +1,58 @@
+package agg
+
+import "github.com/pierql/pier/opgraph/batch"
+
+func bindCount(c Call) (*Func, error) {
+	if len(c.Args) > 1 {
+		return nil, errTypes
+	}
+	f := &Func{Result: batch.IntType, State: types(batch.IntType)}
+	if len(c.Args) == 1 {
+		f.Args = types(typed(c.Args[0]))
+	}
+	f.New = func() Accumulator { return &count{star: len(c.Args) == 0} }
+	return f, nil
+}
+
+type count struct {
+	perGroup[int64]
+	star bool
+}
+
+func (a *count) Update(groups []int32, inputs []*batch.Vector) error {
+	counts := a.of
+	switch {
+	case !a.star && inputs[0].HasNulls():
+		for i, null := range inputs[0].Nulls {
+			if !null {
+				counts[groups[i]]++
+			}
+		}
+	case len(counts) == 1:
+		counts[0] += int64(len(groups))
+	default:
+		for _, g := range groups {
+			counts[g]++
+		}
+	}
+	return nil
+}
+
+func (a *count) Merge(groups []int32, state []*batch.Vector) error {
+	if err := checkCounts(state[0]); err != nil {
+		return err
+	}
+	for i, n := range state[0].Ints {
+		a.of[groups[i]] += n
+	}
+	return nil
+}
+
+func (a *count) State(groups []int32, state []*batch.Vector) {
+	state[0].Gather(&batch.Vector{Type: batch.IntType, Ints: a.of}, groups)
+}
+
+func (a *count) Result(groups []int32, result *batch.Vector) error {
+	a.State(groups, []*batch.Vector{result})
+	return nil
+}
