@@ -64,7 +64,9 @@ func compareCopy(f, original *File) (same, longer bool) {
 		n := min(shared, sniffBytes)
 		same = sameBytes(io.NewSectionReader(f, 0, n), original, 0) &&
 			sameBytes(io.NewSectionReader(f, shared-n, n), original, shared-n)
-		return same, f.Size > original.Size
+		// A copy is longer only if the original has grown since its size was fixed.
+		longer = f.Size > original.Size
+		return same && (!longer || original.sizeNow() >= f.Size), longer
 	}
 	content, err := f.Reader()
 	if err != nil {
@@ -90,4 +92,13 @@ func sameBytes(r io.Reader, f *File, off int64) bool {
 	theirs := make([]byte, len(some))
 	_, err := f.ReadAt(theirs, off)
 	return err == nil && bytes.Equal(some, theirs)
+}
+
+// sizeNow is the present size of a file that has just been read.
+func (f *File) sizeNow() int64 {
+	info, err := f.handle.Load().Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size() - f.start
 }

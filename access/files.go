@@ -79,7 +79,7 @@ func (f *Files) allowPath(entry string) {
 			rest = append(slices.Clone(steps), rest...)
 			break
 		}
-		at = next
+		at, f.waypoints[next.path] = next, true
 	}
 	f.allow = append(f.allow, append(literalGlob(at.path), rest...))
 }

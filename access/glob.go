@@ -54,15 +54,28 @@ func matchName(pattern, name string) bool {
 // covers reports whether all that other matches is matched by g, or lies in a
 // folder that is. Where other has wildcards, it errs towards no.
 func (g glob) covers(other glob) bool {
-	switch {
-	case len(g) == 0:
-		return !slices.Contains(other, "..")
-	case g[0] == anyDepth:
-		return g[1:].covers(other) || len(other) > 0 && other[0] != ".." && g.covers(other[1:])
-	case len(other) == 0 || other[0] == anyDepth || other[0] == "..":
+	if slices.Contains(other, "..") {
 		return false
 	}
-	return (g[0] == other[0] || matchName(g[0], hardestName(other[0]))) && g[1:].covers(other[1:])
+	// On a mismatch, the last "**" takes one more name.
+	star, taken := -1, 0
+	for i, j := 0, 0; i < len(g); {
+		switch {
+		case g[i] == anyDepth:
+			star, taken = i, j
+			i++
+		case j == len(other):
+			return false
+		case other[j] != anyDepth && (g[i] == other[j] || matchName(g[i], hardestName(other[j]))):
+			i, j = i+1, j+1
+		case star < 0:
+			return false
+		default:
+			taken++
+			i, j = star+1, taken
+		}
+	}
+	return true
 }
 
 // hardestName stands for every name that a pattern matches: each wildcard

@@ -229,7 +229,7 @@ func TestRealVariantsHaveTheirMainFields(t *testing.T) {
 	for _, r := range rows {
 		m := outcome.FindStringSubmatch(r["line"])
 		accesstest.Expect(t, r, row{"status": m[1], "bytes": strings.ReplaceAll(m[2], "-", null)}, "status", "bytes", "username")
-		if r["ts"] == null || r["client"] == null {
+		if r["ts"] == null || (r["client"] == null) != (r["line"][0] == '-') {
 			t.Errorf("no time or no client in %v", r)
 		}
 	}

@@ -118,31 +118,41 @@ func (d *decoder) decodeAddresses() {
 }
 
 // cutIPv4 reads a dotted address and returns where it ends, or 0. It takes no
-// branch on the length of an octet, and reads up to 20 bytes.
+// branch on the length of an octet, and reads up to 24 bytes.
 func cutIPv4(text string, at uint32) (ip, end uint32) {
-	var wrong uint64
-	for octet := range 4 {
-		w := load64(text, at)
-		n := leadingDigits(w | 0xff<<24)
-		digits := uint32(w&0x0f0f0f) << ((24 - 8*n) & 31)
-		value := digits&0xff*100 + digits>>8&0xff*10 + digits>>16&0xff
-		wrong |= uint64(value>>8 | (n-1)>>8)
-		if octet < 3 {
-			wrong |= w>>(8*n&63)&0xff ^ '.'
-		}
-		ip, at = ip<<8|value, at+n+1
-	}
-	if wrong != 0 {
+	s := text[at : at+24]
+	// A bit for each byte that is no digit, and four more in case there are too few.
+	ends := packBytes(nonDigits(load64(s, 0))) | packBytes(nonDigits(load64(s, 8)))<<8 | 0xf<<16
+	var end0, end1, end2 uint32
+	end0, ends = uint32(bits.TrailingZeros32(ends))&15, ends&(ends-1)
+	end1, ends = uint32(bits.TrailingZeros32(ends))&15, ends&(ends-1)
+	end2, ends = uint32(bits.TrailingZeros32(ends))&15, ends&(ends-1)
+	end = uint32(bits.TrailingZeros32(ends)) & 15
+	a, b := octet(load64(s, 0), end0), octet(load64(s, end0+1), end1-end0-1)
+	c, d := octet(load64(s, end1+1), end2-end1-1), octet(load64(s, end2+1), end-end2-1)
+	if a|b|c|d > 255 || s[end0] != '.' || s[end1] != '.' || s[end2] != '.' {
 		return 0, 0
 	}
-	return ip, at - 1
+	return a<<24 | b<<16 | c<<8 | d, at + end
 }
 
-// leadingDigits counts the digits that eight bytes start with.
-func leadingDigits(w uint64) uint32 {
-	w ^= 0x3030303030303030
-	return uint32(bits.TrailingZeros64((w+0x7676767676767676|w)&0x8080808080808080)) / 8
+// octet is the value of the first n digits of w. It is over 255 unless n is 1 to 3.
+func octet(w uint64, n uint32) uint32 {
+	if n-1 > 2 {
+		return 256
+	}
+	digits := uint32(w) << ((24 - 8*n) & 31)
+	return digits&0x0f*100 + digits>>8&0x0f*10 + digits>>16&0x0f
 }
+
+// nonDigits sets the top bit of each byte that is not a digit.
+func nonDigits(w uint64) uint64 {
+	w ^= 0x3030303030303030
+	return (w&0x7f7f7f7f7f7f7f7f + 0x7676767676767676 | w) & 0x8080808080808080
+}
+
+// packBytes gathers the top bits of eight bytes.
+func packBytes(w uint64) uint32 { return uint32(w * 0x0002040810204081 >> 56) }
 
 // firstAddress finds the first address of a client or a list of them. In a
 // forwarded-for list, that is the one furthest from the server.

@@ -85,8 +85,9 @@ func findStamp(line string) (stamp, open int) {
 		}
 	}
 	// Other fields lie between the time and the request, or the line is cut short.
-	// After an opening brace, the line is JSON that may quote one of ours.
-	for stamp = 0; line[0] != '{' && stamp < len(line); stamp++ {
+	// The ident's dash tells it from other formats with a bracketed time, such as
+	// HAProxy's, and a brace from JSON that quotes one of ours.
+	for stamp = strings.Index(line, " - "); line[0] != '{' && stamp >= 0 && stamp < len(line); stamp++ {
 		if line[stamp] == '[' && looksLikeTime(line[stamp+1:]) {
 			return stamp, stamp + indexOrEnd(line[stamp:], '"')
 		}

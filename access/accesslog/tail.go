@@ -1,6 +1,7 @@
 package accesslog
 
 import (
+	"math/bits"
 	"strings"
 
 	"github.com/pierql/pier/access/lines"
@@ -71,7 +72,7 @@ func (d *decoder) decodeSizes() {
 		r := &d.records[i]
 		if at := r.close + closeToSize; r.usual && int(at)+8 < len(text) {
 			w := load64(text, at)
-			n := leadingDigits(w)
+			n := uint32(bits.TrailingZeros64(nonDigits(w))) / 8
 			if n > 0 && (text[at+n] == ' ' || at+n == r.end) {
 				out[i] = eightDigits(w << ((64 - 8*n) & 63))
 				continue

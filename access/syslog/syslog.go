@@ -17,6 +17,8 @@ var Source access.Source = source{}
 
 type source struct{}
 
+var verbatim = []string{"hostname", "program", "message"}
+
 func (source) Info() access.Info {
 	return access.Info{
 		Name: "syslog",
@@ -38,7 +40,7 @@ func (source) Info() access.Info {
 }
 
 func (source) Scan(ctx context.Context, req *access.Request) (access.Stats, error) {
-	table := lines.Table{Verbatim: []string{"hostname", "program", "message"}, NewDecoder: newDecoder}
+	table := lines.Table{Verbatim: verbatim, NewDecoder: newDecoder}
 	if len(req.Args) == 0 {
 		table.Usual = usualPlaces(ctx, req.Host.Files)
 	}
