@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/bzip2"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+	"github.com/ulikunitz/xz/lzma"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pierql/pier/internal/limits"
@@ -21,22 +23,36 @@ import (
 type codec struct {
 	name   string
 	magics []string
-	open   func(io.Reader) (io.Reader, error)
+	open   func(*bufio.Reader) (io.Reader, error)
 }
 
 var codecs = []codec{
-	{"gzip", []string{"\x1f\x8b"}, func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
-	{"zstd", []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, func(r io.Reader) (io.Reader, error) {
+	{"gzip", []string{"\x1f\x8b"}, func(r *bufio.Reader) (io.Reader, error) { return gzip.NewReader(r) }},
+	{"zstd", []string{"\x28\xb5\x2f\xfd", "\x50\x2a\x4d\x18"}, func(r *bufio.Reader) (io.Reader, error) {
 		// With a concurrency of one it starts no goroutine, and needs no closing.
 		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(limits.DecompressWindow))
 	}},
-	{"xz", []string{"\xfd7zXZ\x00"}, func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }},
-	{"bzip2", strings.Fields("BZh1 BZh2 BZh3 BZh4 BZh5 BZh6 BZh7 BZh8 BZh9"), func(r io.Reader) (io.Reader, error) {
+	{"xz", []string{"\xfd7zXZ\x00"}, openXZ},
+	{"bzip2", strings.Fields("BZh1 BZh2 BZh3 BZh4 BZh5 BZh6 BZh7 BZh8 BZh9"), func(r *bufio.Reader) (io.Reader, error) {
 		return bzip2.NewReader(r), nil
 	}},
-	{"UTF-16", []string{"\xff\xfe", "\xfe\xff"}, func(r io.Reader) (io.Reader, error) {
+	{"UTF-16", []string{"\xff\xfe", "\xfe\xff"}, func(r *bufio.Reader) (io.Reader, error) {
 		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(r), nil
 	}},
+}
+
+// openXZ looks at the first block's window, since the decoder allocates whatever is asked.
+func openXZ(r *bufio.Reader) (io.Reader, error) {
+	const streamHeader, blockHeaderStart, lzma2Filter = 12, 32, "\x21\x01"
+	if head, _ := r.Peek(streamHeader + blockHeaderStart); len(head) > streamHeader {
+		block := head[streamHeader:min(len(head), streamHeader+4*int(head[streamHeader]))]
+		if at := bytes.LastIndex(block, []byte(lzma2Filter)) + len(lzma2Filter); at >= len(lzma2Filter) && at < len(block) {
+			if window, _ := lzma.DecodeDictCap(block[at]); window > limits.DecompressWindow {
+				return nil, fmt.Errorf("its window is over the limit of %d MiB", limits.DecompressWindow>>20)
+			}
+		}
+	}
+	return xz.NewReader(r)
 }
 
 func codecOf(head []byte) *codec {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -18,7 +19,7 @@ func (s *Scan) dropCopies() {
 	}
 	dropped := map[*File]bool{}
 	for _, f := range s.Files {
-		original := byPath[originalName(f)]
+		original := byPath[originalName(f.resolved)]
 		if original == nil || original.Compressed() || original.Size == 0 || f.Size == 0 {
 			continue
 		}
@@ -42,18 +43,24 @@ func (s *Scan) dropCopies() {
 	}
 }
 
-// originalName is the path that rotation would have made f from, or "".
-func originalName(f *File) string {
-	switch ext := path.Ext(f.resolved); ext {
+// originalName is the path that rotation would have made a file from, or "".
+func originalName(name string) string {
+	switch ext := path.Ext(name); ext {
 	case ".gz", ".zst", ".xz", ".bz2", ".0", ".1":
-		return strings.TrimSuffix(f.resolved, ext)
+		return strings.TrimSuffix(name, ext)
 	}
 	const shortestDate = len("-20060102")
-	undated := strings.TrimRight(f.resolved, "-0123456789")
-	if date := f.resolved[len(undated):]; len(date) >= shortestDate && date[0] == '-' {
+	undated := strings.TrimRight(name, "-0123456789")
+	if date := name[len(undated):]; len(date) >= shortestDate && date[0] == '-' {
 		return undated
 	}
 	return ""
+}
+
+// isRotated reports whether a name is one that rotation gives.
+func isRotated(name string) bool {
+	_, err := strconv.Atoi(strings.TrimPrefix(path.Ext(name), "."))
+	return err == nil || originalName(name) != ""
 }
 
 // compareCopy reports whether the content of one file is the start of the

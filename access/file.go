@@ -52,7 +52,7 @@ const (
 	markBytes = 512
 )
 
-var errVanished = errors.New("the file was truncated or removed during the scan, and no copy of it lies beside it")
+var errVanished = errors.New("the file was truncated or removed during the scan, and no whole copy of it lies beside it")
 
 // snapshot opens a match and fixes its size and its marks. buf holds sniffBytes.
 func (s *Scan) snapshot(m match, buf []byte) (*File, error) {
@@ -136,14 +136,18 @@ func (f *File) ReadAt(p []byte, off int64) (int, error) {
 	part := p[:min(int64(len(p)), f.Size-off)]
 	for handle := f.handle.Load(); ; {
 		if handle != nil {
-			_, err := handle.ReadAt(part, f.start+off)
+			n, err := handle.ReadAt(part, f.start+off)
 			if err != nil && !errors.Is(err, io.EOF) {
 				return 0, cause(err)
 			}
 			// Checked after the read: if the start is still there, the file had not
 			// been truncated, so these are not bytes of its next life.
-			if err == nil && f.hasHead(handle) {
-				break
+			if f.hasHead(handle) {
+				f.bytesRead.Add(int64(n))
+				if err == nil && n < len(p) {
+					return n, io.EOF
+				}
+				return n, readError(err)
 			}
 		}
 		var err error
@@ -151,11 +155,6 @@ func (f *File) ReadAt(p []byte, off int64) (int, error) {
 			return 0, err
 		}
 	}
-	f.bytesRead.Add(int64(len(part)))
-	if len(part) < len(p) {
-		return len(part), io.EOF
-	}
-	return len(part), nil
 }
 
 // reopen finds the file's content again, when it is not open or stale no longer
@@ -170,31 +169,37 @@ func (f *File) reopen(stale *os.File) (*os.File, error) {
 	if len(f.handles) > mostMoves {
 		return nil, errVanished
 	}
-	if stale == nil && f.adopt(f.resolved) {
+	if stale == nil && f.adopt(f.resolved, false) {
 		return f.handle.Load(), nil
 	}
 	files := f.scan.req.Host.Files
 	folder, name := path.Split(f.resolved)
 	entries, _, _ := files.list(folder)
 	stem := name[:1+strings.IndexByte(name[1:]+".", '.')]
-	for _, entry := range entries {
-		other := folder + entry.Name()
-		if entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), stem) &&
-			files.allowsPath(other) && !files.excludes(other) && f.adopt(other) {
-			return f.handle.Load(), nil
+	// A copy lacks what was written between the copying and the truncation, so
+	// one that is short is better than none.
+	for _, short := range []bool{false, true} {
+		for _, entry := range entries {
+			other := folder + entry.Name()
+			if entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), stem) &&
+				files.allowsPath(other) && !files.excludes(other) && f.adopt(other, short) {
+				return f.handle.Load(), nil
+			}
 		}
+		stem = name
 	}
 	return nil, errVanished
 }
 
-// adopt reads from another path from now on, if that holds the same content.
-func (f *File) adopt(resolved string) bool {
+// adopt reads from another path from now on, if that holds the same content or,
+// if short is set, the start of it.
+func (f *File) adopt(resolved string, short bool) bool {
 	handle, info, err := f.scan.req.Host.Files.open(resolved)
 	if err != nil {
 		return false
 	}
 	if info.Mode().IsRegular() && f.hasHead(handle) {
-		if tail, err := f.markBefore(handle, f.Size); err == nil && tail == f.tail {
+		if tail, err := f.markBefore(handle, f.Size); err == nil && tail == f.tail || short && errors.Is(err, io.EOF) {
 			f.use(handle)
 			return true
 		}

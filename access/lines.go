@@ -3,6 +3,7 @@ package access
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -118,27 +119,26 @@ type blockReader struct {
 // next reads and parses one block, and reports whether there may be more.
 func (r *blockReader) next(job *lineJob) (more bool, err error) {
 	f := job.file
+	var data []byte
+	var first bool
 	switch {
 	case job.over.Load():
 		return false, nil
 	case f.binary:
 		return false, errBinary
 	case f.Compressed():
-		first, more, readErr := r.inflate(job)
-		if err := r.deliver(f, r.buf, first); err != nil {
-			return false, err
+		first, more, err = r.inflate(job)
+		data = r.buf
+	default:
+		lo := job.claimed.Add(int64(r.size)) - int64(r.size)
+		if first, more = lo == 0, lo < f.Size; more {
+			data, err = r.readRange(f, lo, min(lo+int64(r.size), f.Size))
 		}
-		return more, readErr
 	}
-	lo := job.claimed.Add(int64(r.size)) - int64(r.size)
-	if lo >= f.Size {
-		return false, nil
-	}
-	data, err := r.readRange(f, lo, min(lo+int64(r.size), f.Size))
 	if err != nil {
-		return false, err
+		data = data[:bytes.LastIndexByte(data, '\n')+1]
 	}
-	return true, r.deliver(f, data, lo == 0)
+	return more, cmp.Or(r.deliver(f, data, first), err)
 }
 
 // extend lengthens the buffer by n bytes and returns them.
@@ -153,38 +153,40 @@ func (r *blockReader) extend(n int) []byte {
 func (r *blockReader) readRange(f *File, lo, hi int64) ([]byte, error) {
 	from := max(lo-1, 0) // a line starts at lo if a newline comes before it
 	r.buf = r.buf[:0]
-	readOn := func(n int) error {
-		at := from + int64(len(r.buf))
-		_, err := f.ReadAt(r.extend(int(min(int64(n), f.Size-at))), at)
+	readOn := func(want int) error {
+		had := len(r.buf)
+		at := from + int64(had)
+		n, err := f.ReadAt(r.extend(int(min(int64(want), f.Size-at))), at)
+		r.buf = r.buf[:had+n]
 		return err
 	}
 	const usualOverhang = 2 << 10
 	own := int(hi - from)
-	if err := readOn(own + usualOverhang); err != nil {
-		return nil, err
-	}
+	err := readOn(own + usualOverhang)
+	searched := min(own-1, len(r.buf))
 	start := 0
 	if lo > 0 {
-		if start = bytes.IndexByte(r.buf[:own-1], '\n') + 1; start == 0 {
+		if start = bytes.IndexByte(r.buf[:searched], '\n') + 1; start == 0 {
+			if len(r.buf) < own {
+				return nil, err
+			}
 			return nil, nil
 		}
 	}
-	for searched := own - 1; ; {
+	for {
+		// An error past the block's last line is for the next block to find.
 		if i := bytes.IndexByte(r.buf[searched:], '\n'); i >= 0 {
 			return r.buf[start : searched+i+1], nil
 		}
 		searched = len(r.buf)
-		if from+int64(searched) == f.Size || searched-own > limits.LineBytes {
-			return r.buf[start:], nil
+		if err != nil || from+int64(searched) == f.Size || searched-own > limits.LineBytes {
+			return r.buf[start:], err
 		}
-		if err := readOn(min(searched, BlockBytes)); err != nil {
-			return nil, err
-		}
+		err = readOn(min(searched, BlockBytes))
 	}
 }
 
-// inflate fills the buffer with the job's next lines. After an error, the buffer
-// holds the whole lines that came before it.
+// inflate fills the buffer with the job's next lines.
 func (r *blockReader) inflate(job *lineJob) (first, more bool, err error) {
 	job.turn.Lock()
 	defer job.turn.Unlock()
@@ -205,7 +207,6 @@ func (r *blockReader) inflate(job *lineJob) (first, more bool, err error) {
 	if errors.Is(err, io.EOF) {
 		return first, false, nil
 	}
-	r.buf = r.buf[:bytes.LastIndexByte(r.buf, '\n')+1]
 	return first, false, err
 }
 

@@ -208,3 +208,13 @@ func FuzzContent(f *testing.F) {
 		}
 	})
 }
+
+func TestHugeWindowIsRefused(t *testing.T) {
+	root := t.TempDir()
+	stored := []byte(compressors["xz"](t, "a\n"))
+	stored[bytes.Index(stored, []byte("\x21\x01"))+2] = 40 // 4 GiB
+	write(t, root, "log", string(stored))
+	if o := read(t, root, "log"); len(o.Problems) != 1 || !strings.Contains(o.Problems[0].Reason, "window") {
+		t.Errorf("got %+v", o)
+	}
+}

@@ -1,13 +1,16 @@
 package access_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/pierql/pier/access"
 	"github.com/pierql/pier/access/accesstest"
 	"github.com/pierql/pier/internal/limits"
 )
@@ -124,5 +127,62 @@ func TestManyFilesNeedFewDescriptors(t *testing.T) {
 	}).expect(t, all.String())
 	if leaked := open() - before; leaked > 0 {
 		t.Errorf("%d descriptors were left open", leaked)
+	}
+}
+
+func TestShortCopyGivesWhatItHolds(t *testing.T) {
+	live := numbered("live", 2000)
+	for copied := 5000; copied < 6000; copied += 37 {
+		root := t.TempDir()
+		write(t, root, "x.log", live)
+		write(t, root, "x.log.1", live[:copied])
+		req := accesstest.Request(t, root, "*")
+		req.BlockBytes = 30 + copied%500
+		o := scan(t, req, nil, func() { write(t, root, "x.log", "") })
+		o.expect(t, live[:strings.LastIndexByte(live[:copied], '\n')], "skipped x.log.1", "failed x.log")
+	}
+}
+
+// A writer rotates as fast as it can while scans run. Each must give a run of
+// records with no repeat and no gap, or report a failure.
+func TestScansRaceWithRotation(t *testing.T) {
+	for _, copying := range []bool{false, true} {
+		root := t.TempDir()
+		live := write(t, root, "x.log", "")
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			for round := range 150 {
+				var content strings.Builder
+				for i := range 100 {
+					fmt.Fprintf(&content, "record %06d\n", round*100+i)
+				}
+				err := os.WriteFile(live, []byte(content.String()), 0o644)
+				rotated := fmt.Sprint(live, "-", 20260000+round)
+				if copying {
+					err = errors.Join(err, os.WriteFile(rotated, []byte(content.String()), 0o644), os.Truncate(live, 0))
+				} else {
+					err = errors.Join(err, os.Rename(live, rotated))
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		}()
+		for writing := true; writing; {
+			select {
+			case <-done:
+				writing = false
+			default:
+			}
+			o := read(t, root, "*")
+			failed := slices.ContainsFunc(o.Problems, func(p access.Problem) bool { return p.Kind == access.Failed })
+			for i, line := range o.lines {
+				if i > 0 && line == o.lines[i-1] || !failed && line != fmt.Sprintf("record %06d", i) {
+					t.Errorf("copying %v: line %d is %q; %v", copying, i, line, o.Problems)
+					break
+				}
+			}
+		}
 	}
 }

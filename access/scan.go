@@ -42,21 +42,36 @@ func Read(ctx context.Context, req *Request, usual []string, read func(*Scan) er
 	}
 	s := &Scan{ctx: ctx, req: req, outputs: make([]*Output, req.Workers.Cores())}
 	defer s.closeFiles()
-	// A list made during a rotation may miss a file, so it is made again.
-	const attempts = 4
-	for range attempts {
-		found, err := find(ctx, req.Host.Files, globs, usual)
-		if err != nil {
-			return Stats{}, err
-		}
-		if s.take(found) && !found.disturbed() {
-			break
-		}
+	if err := s.open(globs, usual); err != nil {
+		return Stats{}, err
 	}
 	if err = s.Err(); err == nil {
 		err = read(s)
 	}
 	return s.stats(), err
+}
+
+// open fixes the scan's files. A list made during a rotation may miss a file, so
+// it is then made again.
+func (s *Scan) open(globs, usual []string) error {
+	const attempts = 5
+	found, err := find(s.ctx, s.req.Host.Files, globs, usual)
+	for attempt := 1; err == nil; attempt++ {
+		steady := s.take(found)
+		if steady && !found.disturbed() {
+			break
+		}
+		before := found
+		found, err = find(s.ctx, s.req.Host.Files, globs, usual)
+		rotated := found.rotatedSince(before)
+		if rotated != "" && attempt == attempts {
+			s.problems = append(s.problems, Problem{Failed, rotated, "the files were rotated each time they were listed, so some may be missing"})
+		}
+		if steady && rotated == "" || attempt == attempts {
+			break
+		}
+	}
+	return err
 }
 
 func globsOf(args []batch.Value) ([]string, error) {

@@ -186,6 +186,21 @@ func (s *search) disturbed() bool {
 	return false
 }
 
+// rotatedSince names a match that rotation has made or replaced since an earlier
+// search, or is "". Other files may come and go.
+func (s *search) rotatedSince(before *search) string {
+	ids := make(map[string]fileID, len(before.matches))
+	for _, m := range before.matches {
+		ids[m.path] = idOf(m.info)
+	}
+	for _, m := range s.matches {
+		if id, known := ids[m.path]; known && id != idOf(m.info) || !known && isRotated(m.path) {
+			return m.shown
+		}
+	}
+	return ""
+}
+
 // find expands a request's globs or, if it has none, the usual ones.
 func find(ctx context.Context, files *Files, globs, usual []string) (*search, error) {
 	s := &search{ctx: ctx, files: files, usual: len(globs) == 0, folders: map[string]listing{}}

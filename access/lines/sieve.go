@@ -27,13 +27,10 @@ func NewSieve(filter *expr.Expr, verbatim []string) Sieve {
 	const shortest, longest, most = 3, 64, 3
 	var sieve Sieve
 	for _, column := range verbatim {
-		for _, literal := range requiredLiterals(filter, column) {
+		for _, literal := range expr.RequiredLiterals(filter, column) {
 			n := needle{text: literal.Text[:min(len(literal.Text), longest)]}
 			if literal.Fold {
-				if strings.ContainsFunc(n.text, func(r rune) bool { return r > '~' }) {
-					continue
-				}
-				n.text, n.fold = strings.ToLower(n.text), 'a'-'A'
+				n.fold = 'a' - 'A'
 			}
 			if len(n.text) >= shortest && !strings.Contains(n.text, "\n") {
 				sieve = append(sieve, n)
@@ -101,11 +98,4 @@ func (n *needle) starts(data []byte) bool {
 		}
 	}
 	return true
-}
-
-func requiredLiterals(*expr.Expr, string) []struct {
-	Text string
-	Fold bool
-} {
-	return nil
 }
