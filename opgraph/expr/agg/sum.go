@@ -34,6 +34,7 @@ func bindSum(c Call) (*Func, error) {
 		}
 		f.New = func() Accumulator { return &intSum{mean: mean} }
 	case batch.Decimal:
+		f.State = append(f.State, batch.TextType)
 		f.New = func() Accumulator { return &decimalSum{mean: mean} }
 	case batch.Float:
 		f.State = types(batch.IntType, batch.FloatType, batch.FloatType, batch.FloatType)
@@ -115,76 +116,6 @@ func (a *intSum) Result(groups []int32, result *batch.Vector) error {
 			if result.Ints[i], ok = t.sum.dec().Small(); !ok {
 				return errIntRange
 			}
-		}
-	}
-	return nil
-}
-
-type decimalTotal struct {
-	n   int64
-	sum batch.Dec
-}
-
-type decimalSum struct {
-	perGroup[decimalTotal]
-	mean bool
-}
-
-func (t *decimalTotal) add(n int64, x batch.Dec) (ok bool) {
-	t.n += n
-	t.sum, ok = t.sum.Add(x)
-	return ok
-}
-
-func (a *decimalSum) Update(groups []int32, inputs []*batch.Vector) error {
-	totals, nulls := a.of, inputs[0].Nulls
-	for i, g := range groups {
-		if i < len(nulls) && nulls[i] {
-			continue
-		}
-		t, x := &totals[g], &inputs[0].Decs[i]
-		lo, carry := bits.Add64(t.sum.Lo, x.Lo, 0)
-		// The usual case, without a call: one scale, and far from the limit.
-		if hi := t.sum.Hi + x.Hi + int64(carry); t.sum.Scale == x.Scale && uint64(hi+1<<60) < 1<<61 {
-			t.n, t.sum.Lo, t.sum.Hi = t.n+1, lo, hi
-		} else if !t.add(1, *x) {
-			return errDecimalRange
-		}
-	}
-	return nil
-}
-
-func (a *decimalSum) Merge(groups []int32, state []*batch.Vector) error {
-	if err := checkCounts(state[0]); err != nil {
-		return err
-	}
-	for i, g := range groups {
-		if !a.of[g].add(state[0].Ints[i], state[1].Decs[i]) {
-			return errDecimalRange
-		}
-	}
-	return nil
-}
-
-func (a *decimalSum) State(groups []int32, state []*batch.Vector) {
-	resetAll(state, len(groups))
-	for i, g := range groups {
-		state[0].Ints[i], state[1].Decs[i] = a.of[g].n, a.of[g].sum
-	}
-}
-
-func (a *decimalSum) Result(groups []int32, result *batch.Vector) error {
-	result.Reset(len(groups))
-	for i, g := range groups {
-		switch t, ok := a.of[g], true; {
-		case t.n == 0:
-			result.SetNull(i)
-		case a.mean:
-			if result.Decs[i], ok = t.sum.Div(batch.DecFromInt(t.n, 0)); !ok {
-				return errDecimalRange
-			}
-		default:
-			result.Decs[i] = t.sum
 		}
 	}
 	return nil

@@ -33,8 +33,6 @@ const (
 	smallCoefficient = 1 << 32
 	// largeSumsBytes is about the most memory that a largeSums holds.
 	largeSumsBytes = 256
-	// mostSumDigits is above the length of any sum of squares.
-	mostSumDigits = 5 * batch.MaxDigits
 )
 
 type exactSpread struct {
@@ -98,14 +96,6 @@ func (a *exactSpread) addLarge(s *powerSums, scale int, sum, squares *big.Int) {
 	s.large.squares.Add(&s.large.squares, shifted(squares, 2*(s.scale-scale)))
 }
 
-// shifted multiplies n, in place, by a power of ten.
-func shifted(n *big.Int, digits int) *big.Int {
-	if digits == 0 {
-		return n
-	}
-	return n.Mul(n, new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(digits)), nil))
-}
-
 func (s *powerSums) totals() (sum, squares *big.Int) {
 	sum, squares = s.sum.dec().Big(), s.squares.dec().Big()
 	if s.large != nil {
@@ -120,12 +110,9 @@ func (a *exactSpread) Merge(groups []int32, state []*batch.Vector) error {
 		return err
 	}
 	var sum, squares big.Int
-	parse := func(n *big.Int, digits string) bool {
-		return len(digits) <= mostSumDigits && n.UnmarshalText(batch.Bytes(digits)) == nil
-	}
 	for i, g := range groups {
 		scale := state[1].Ints[i]
-		if scale < 0 || scale > batch.MaxDigits || !parse(&sum, state[2].Strs[i]) || !parse(&squares, state[3].Strs[i]) {
+		if scale < 0 || scale > batch.MaxDigits || !parseDigits(&sum, state[2].Strs[i]) || !parseDigits(&squares, state[3].Strs[i]) {
 			return errState
 		}
 		a.of[g].n += state[0].Ints[i]
