@@ -16,16 +16,16 @@ import (
 	"github.com/pierql/pier/vri"
 )
 
-// resolve turns HOST:PORT into addresses, IPv4 first. An empty host gives the
-// unspecified address of IPv4.
+// resolve turns HOST:PORT into addresses, IPv4 first. An empty host and [::] give
+// the unspecified addresses of both families.
 func resolve(ctx context.Context, hostPort string) ([]netip.AddrPort, error) {
 	host, digits, err := net.SplitHostPort(hostPort)
 	port, portErr := strconv.ParseUint(digits, 10, 16)
 	if err != nil || portErr != nil {
 		return nil, fmt.Errorf("%w, such as 10.0.0.5:7400 or [fd00::5]:7400", ErrBadAddress)
 	}
-	ips := []netip.Addr{netip.IPv4Unspecified()}
-	if host != "" {
+	ips := []netip.Addr{netip.IPv4Unspecified(), netip.IPv6Unspecified()}
+	if host != "" && host != "::" {
 		if ips, err = net.DefaultResolver.LookupNetIP(ctx, "ip", host); err != nil {
 			return nil, err
 		}

@@ -67,5 +67,5 @@ func (n *Network) retire(c network.Conn) {
 // usable reports whether a connection may carry messages. The caller holds mu.
 func (n *Network) usable(c network.Conn) bool {
 	state := n.conns[c]
-	return state != nil && !state.retired && !c.IsClosed()
+	return !c.IsClosed() && (state == nil || !state.retired)
 }

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -125,7 +124,7 @@ func (h *quicHost) Close() error {
 	return err
 }
 
-// listen binds addr. An empty host and [::] stand for both families.
+// listen binds the first address of a name, as net.Listen does, or each wildcard.
 func (h *quicHost) listen(addr string) error {
 	addrs, err := resolve(context.Background(), addr)
 	if err != nil {
@@ -137,12 +136,9 @@ func (h *quicHost) listen(addr string) error {
 	}
 	actual, _ := addrPort(h.Network().ListenAddresses()[0])
 	h.bound = netip.AddrPortFrom(h.bound.Addr(), actual.Port())
-
-	// The host may well lack the second family.
-	if h.bound.Addr() == netip.IPv6Unspecified() {
-		_ = h.Network().Listen(multiaddr(netip.AddrPortFrom(netip.IPv4Unspecified(), actual.Port())))
-	} else if strings.HasPrefix(addr, ":") {
-		_ = h.Network().Listen(multiaddr(netip.AddrPortFrom(netip.IPv6Unspecified(), actual.Port())))
+	if len(addrs) > 1 && addrs[1].Addr().IsUnspecified() {
+		// The host may well lack IPv6.
+		_ = h.Network().Listen(multiaddr(netip.AddrPortFrom(addrs[1].Addr(), actual.Port())))
 	}
 	return nil
 }

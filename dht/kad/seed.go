@@ -55,12 +55,8 @@ func (n *Network) meet(seed string, last peer.ID) (peer.ID, error) {
 // refuses the dialler.
 func (n *Network) confirm(id peer.ID) error {
 	request := kadpb.NewMessage(kadpb.Message_FIND_NODE, []byte(n.host.ID()), 0)
-	_, err := requester{n.host}.SendRequest(n.ctx, id, request)
-	switch {
-	case errors.Is(err, &network.ConnError{Remote: true, ErrorCode: network.ConnGated}):
-		return errors.New("it refuses this peer's credential; check both hosts' clocks")
-	case err != nil:
-		return dialFailure(err)
+	if _, err := (requester{n.host}).SendRequest(n.ctx, id, request); err != nil {
+		return fmt.Errorf("it is up but served no request, as when its clock makes this peer's credential invalid: %w", dialFailure(err))
 	}
 	n.Table().Add(vri.PeerID(id))
 	return nil

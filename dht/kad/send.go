@@ -183,14 +183,12 @@ func (o *outbox) existingConn() network.Conn {
 	n := o.link.net
 	for _, c := range n.host.Network().ConnsToPeer(o.link.peer) {
 		n.mu.Lock()
-		usable, known := n.usable(c), n.conns[c] != nil
+		usable := n.usable(c)
 		n.mu.Unlock()
 		if usable {
 			return c
 		}
-		if known {
-			_ = c.Close()
-		}
+		_ = c.Close()
 	}
 	return nil
 }
