@@ -37,6 +37,37 @@ func fold(a, b uint64) uint64 {
 // spaced can crowd together.
 func mix(hash, word uint64) uint64 { return fold(hash^word, spreadA) * spreadB }
 
+// narrow marks the hash of a value that fits 32 bits. The top half of such a
+// hash is a permutation of the value, so equal tags mean equal keys.
+const narrow = idMask + 1
+
+// hashNarrow hashes a key that is one integer or one address.
+func hashNarrow(hashes []uint64, v *batch.Vector) {
+	seed := secretSeed
+	permute := func(x uint32) uint64 {
+		x = (x ^ uint32(seed)) * (spreadA >> 32)
+		return uint64((x^x>>15^uint32(seed>>32))*(spreadB&(1<<32-1)))<<32 | narrow
+	}
+	for i, n := range v.Ints {
+		if n == int64(int32(n)) {
+			hashes[i] = permute(uint32(n))
+		} else {
+			hashes[i] = mix(seed, uint64(n)) &^ narrow
+		}
+	}
+	for i := range v.Addrs {
+		if a := &v.Addrs[i]; !a.V6 && a.Bits == 32 {
+			hashes[i] = permute(uint32(a.Hi >> 32))
+		} else {
+			hashes[i] = mix(seed, addrWord(a, seed)) &^ narrow
+		}
+	}
+}
+
+func addrWord(a *batch.Addr, salt uint64) uint64 {
+	return fold(a.Hi^salt, a.Lo^salt^spreadB) + uint64(a.Bits)
+}
+
 func hashColumn(hashes []uint64, v *batch.Vector, salt uint64) {
 	nulls := v.Nulls
 	set := func(i int, word uint64) {
@@ -49,8 +80,7 @@ func hashColumn(hashes []uint64, v *batch.Vector, salt uint64) {
 		set(i, uint64(n))
 	}
 	for i := range v.Addrs {
-		a := &v.Addrs[i]
-		set(i, fold(a.Hi^salt, a.Lo^salt^spreadB)+uint64(a.Bits))
+		set(i, addrWord(&v.Addrs[i], salt))
 	}
 	for i, f := range v.Floats {
 		set(i, batch.FloatBits(f))

@@ -39,7 +39,11 @@ func (p *Prober) find(cols []*batch.Vector, ids []int32) bool {
 		return true
 	}
 	p.hashes = sized(p.hashes, len(ids))
-	Hash(p.hashes, secretSeed, cols)
+	if len(cols) == 1 && len(cols[0].Ints)+len(cols[0].Addrs) > 0 {
+		hashNarrow(p.hashes, cols[0])
+	} else {
+		Hash(p.hashes, secretSeed, cols)
+	}
 	if direct {
 		return false
 	}
@@ -56,11 +60,11 @@ func (p *Prober) find(cols []*batch.Vector, ids []int32) bool {
 	var all int32
 	switch v, keys := cols[0], t.keys.Cols[0]; v.Type.Kind {
 	case batch.Int, batch.Timestamp, batch.Date:
-		all = findExact(t, p.hashes, v.Ints, keys.Ints, ids)
+		all = findExact(t, p.hashes, v.Ints, keys.Ints, ids, narrow)
 	case batch.Inet:
-		all = findExact(t, p.hashes, v.Addrs, keys.Addrs, ids)
+		all = findExact(t, p.hashes, v.Addrs, keys.Addrs, ids, narrow)
 	case batch.Text, batch.JSON:
-		all = findExact(t, p.hashes, v.Strs, keys.Strs, ids)
+		all = findExact(t, p.hashes, v.Strs, keys.Strs, ids, 0)
 	default:
 		all = p.findAny(cols, ids)
 	}
@@ -104,14 +108,15 @@ func (p *Prober) prefetch() {
 	p.touched = sum
 }
 
-// findExact serves one column whose values are equal only if identical.
-func findExact[T comparable](t *Table, hashes []uint64, values, keys []T, ids []int32) (all int32) {
+// findExact serves one column whose values are equal only if identical. A hash
+// with the sure bit set needs no look at the key.
+func findExact[T comparable](t *Table, hashes []uint64, values, keys []T, ids []int32, sure uint64) (all int32) {
 	slots, shift, mask := t.slots, t.shift&63, uint64(len(t.slots)-1)
 	ids, values = ids[:len(hashes)], values[:len(hashes)]
 	for i, hash := range hashes {
 		at := hash >> shift
 		slot := slots[at]
-		for slot != 0 && (!sameTag(slot, hash) || keys[slotID(slot)] != values[i]) {
+		for slot != 0 && (!sameTag(slot, hash) || hash&sure == 0 && keys[slotID(slot)] != values[i]) {
 			at = (at + 1) & mask
 			slot = slots[at]
 		}

@@ -23,10 +23,11 @@ var secretSeed = rand.Uint64()
 // nothing is inserted.
 type Table struct {
 	keys *batch.Batch
-	// A slot is 0, or the top half of a key's hash and then its number plus one.
-	// At most half are in use.
-	slots []uint64
-	shift uint8 // a hash, shifted right by this, is its first slot
+	// A slot is 0, or a tag, which is the top 33 bits of a key's hash, and then
+	// the key's number plus one. At most half are in use.
+	slots    []uint64
+	capacity int
+	shift    uint8 // a hash, shifted right by this, is its first slot
 	// null numbers the NULL key of a table with one column. It has no slot.
 	null   int32
 	direct directIndex
@@ -50,7 +51,7 @@ func New(types []batch.Type) *Table {
 func (t *Table) Len() int { return t.keys.Rows }
 
 // Cap is how many keys fit before the table's memory doubles.
-func (t *Table) Cap() int { return len(t.slots) / 2 }
+func (t *Table) Cap() int { return t.capacity }
 
 // Keys has a row for each key, by number. It is read-only, and lent until the
 // table next changes.
@@ -129,14 +130,23 @@ func (t *Table) insertMissing(cols []*batch.Vector, ids []int32) {
 	t.keys.Rows += len(fresh)
 }
 
-const idMask = 1<<32 - 1
+const idMask = 1<<31 - 1
 
-func slotID(slot uint64) int32 { return int32(slot) - 1 }
+func slotID(slot uint64) int32 { return int32(slot&idMask) - 1 }
 
-func sameTag(slot, hash uint64) bool { return (slot^hash)>>32 == 0 }
+func sameTag(slot, hash uint64) bool { return slot^hash <= idMask }
+
+// sparseSlots is the size up to which a table is kept nearly empty. While it is
+// in the cache, what costs time is a key that is not in its first slot.
+const sparseSlots = 1 << 13
 
 func (t *Table) grow() {
-	slots := make([]uint64, max(16, 2*len(t.slots)))
+	t.capacity = max(8, 2*t.capacity)
+	size := max(2*t.capacity, min(16*t.capacity, sparseSlots))
+	if size == len(t.slots) {
+		return
+	}
+	slots := make([]uint64, size)
 	shift, mask := uint8(bits.LeadingZeros64(uint64(len(slots)))+1), uint64(len(slots)-1)
 	for _, slot := range t.slots {
 		if slot == 0 {

@@ -72,7 +72,7 @@ func TestLargeTablesAndConcurrentProbers(t *testing.T) {
 	for _, width := range []int{1, 2} {
 		v := batch.NewVector(batch.IntType, keys)
 		for i := range v.Ints {
-			v.Ints[i] = int64(i)
+			v.Ints[i] = int64(i) << 20
 		}
 		all := &batch.Batch{Rows: keys, Cols: slices.Repeat([]*batch.Vector{v}, width)}
 		table, want, got := New(slices.Repeat([]batch.Type{batch.IntType}, width)), batchtest.Numbers(keys), make([]int32, keys)
