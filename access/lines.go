@@ -253,7 +253,8 @@ func (r *blockReader) deliver(f *File, data []byte, first bool) error {
 	var overlong []byte
 	if len(data) > limits.LineBytes {
 		if last := bytes.LastIndexByte(data[:len(data)-1], '\n') + 1; len(data)-1-last > limits.LineBytes {
-			data, overlong = data[:last], append(data[last:last+limits.LineBytes], '\n')
+			data, overlong = data[:last], data[last:][:limits.LineBytes+1]
+			overlong[limits.LineBytes] = '\n'
 		}
 	}
 	for i, part := range [][]byte{data, overlong} {

@@ -200,7 +200,7 @@ func (d *decoder) decodeFields() {
 		if !r.recognized() {
 			d.rows.Unreadable(i)
 		}
-		object := append(d.object[:0], '{')
+		object := lines.StartObject(d.object)
 		p := d.prefixOf(r)
 		if p.port != "-" {
 			object = lines.AppendMember(object, "port", p.port)

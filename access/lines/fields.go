@@ -48,6 +48,9 @@ func Number(s string) (n int64, ok bool) {
 	return n, s != "" && len(s) <= mostDigits
 }
 
+// StartObject begins a JSON object in buf's storage.
+func StartObject(buf []byte) []byte { return append(buf[:0], '{') }
+
 // AppendKey starts a member of the JSON object that is being written to dst.
 func AppendKey(dst []byte, key string) []byte {
 	if dst[len(dst)-1] != '{' {

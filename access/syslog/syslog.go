@@ -123,7 +123,7 @@ func (d *decoder) setBody(i int, e *event) {
 	if d.fields == nil {
 		return
 	}
-	object := append(d.object[:0], '{')
+	object := lines.StartObject(d.object)
 	if e.tag != e.program {
 		object = lines.AppendMember(object, "tag", e.tag)
 	}

@@ -68,10 +68,10 @@ func AccessLog(to io.Writer, o Options) error {
 
 		status := w.status()
 		dst = append(strconv.AppendInt(dst, int64(status), 10), ' ')
-		switch {
-		case status == 304 || status == 204 || status == 499:
+		switch status {
+		case 204, 304, 499:
 			dst = append(dst, '-')
-		case status == 200:
+		case 200:
 			usual := 300 << (scramble(page) >> 20 % 10)
 			dst = strconv.AppendInt(dst, int64(usual+w.IntN(usual/4)), 10)
 		default:
