@@ -11,12 +11,9 @@ import (
 
 func runGroup(o *operator, emit Emit) error {
 	spec := o.op.Spec.(*opgraph.Group)
-	g, err := o.groupingOf(spec, spec.Partial, emit)
-	if err != nil {
-		return err
-	}
+	g := o.groupingOf(spec, spec.Partial, emit)
 	workers := newPerWorker(o, func(int) *groupInputs { return newGroupInputs(spec, o.inputSchema(0)) })
-	err = o.input(0, func(worker int, b *batch.Batch) error {
+	err := o.input(0, func(worker int, b *batch.Batch) error {
 		return workers.get(worker).update(worker, g.tables.get(worker), b)
 	})
 	if err != nil {
@@ -26,25 +23,12 @@ func runGroup(o *operator, emit Emit) error {
 }
 
 // groupingOf prepares to compute a Group's keys and aggregates.
-func (o *operator) groupingOf(spec *opgraph.Group, partial bool, emit Emit) (*grouping, error) {
+func (o *operator) groupingOf(spec *opgraph.Group, partial bool, emit Emit) *grouping {
 	funcs := make([]*agg.Func, len(spec.Aggregates))
 	for i, a := range spec.Aggregates {
-		call := agg.Call{Name: a.Func, Distinct: a.Distinct, Shuffled: true, Consts: make([]*batch.Value, len(a.Args))}
-		for n, arg := range a.Args {
-			call.Args = append(call.Args, arg.Type)
-			if arg.Op == expr.OpConst {
-				call.Consts[n] = &arg.Value
-			}
-		}
-		for _, key := range a.Order {
-			call.Order = append(call.Order, agg.Order{Type: key.Expr.Type, Descending: key.Descending, NullsFirst: key.NullsFirst})
-		}
-		var err error
-		if funcs[i], err = agg.Bind(call); err != nil {
-			return nil, err
-		}
+		funcs[i] = a.Bound.Shuffled()
 	}
-	return o.newGrouping(schemaOf(exprsOf(spec.Keys)), funcs, partial, emit), nil
+	return o.newGrouping(schemaOf(exprsOf(spec.Keys)), funcs, partial, emit)
 }
 
 // groupInputs evaluates a Group's expressions for one worker.

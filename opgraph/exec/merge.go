@@ -7,11 +7,7 @@ import (
 
 func runMerge(o *operator, emit Emit) error {
 	spec := o.op.Spec.(*opgraph.Merge)
-	g, err := o.groupingOf(spec.Of, spec.Partial, emit)
-	if err != nil {
-		return err
-	}
-	return g.mergeInput()
+	return o.groupingOf(spec.Of, spec.Partial, emit).mergeInput()
 }
 
 // mergeInput groups the operator's input, which is keys and then states.

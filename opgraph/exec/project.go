@@ -9,16 +9,7 @@ import (
 )
 
 func runProject(o *operator, emit Emit) error {
-	columns := o.op.Spec.(*opgraph.Project).Columns
-	names := make(batch.Schema, len(columns))
-	for i, c := range columns {
-		names[i].Name = c.Name
-	}
-	exprs := make([]*expr.Expr, len(o.op.Schema))
-	for i, at := range positions(names, o.op.Schema) {
-		exprs[i] = columns[at].Expr
-	}
-	return o.input(0, o.evaluate(exprs, emit))
+	return o.input(0, o.evaluate(exprsOf(o.op.Spec.(*opgraph.Project).Columns), emit))
 }
 
 // evaluate returns an Emit that passes on a column for each expression.

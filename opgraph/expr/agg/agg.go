@@ -2,8 +2,9 @@
 // rules.
 //
 // Every aggregate is mergeable. Its state leaves and enters an Accumulator as
-// ordinary columns, and its result does not depend on how the rows were split
-// or ordered. States may come from other peers, so Merge checks them.
+// ordinary columns, and the result of a Shuffled function does not depend on
+// how the rows were split or ordered. States may come from other peers, so
+// Merge checks them.
 package agg
 
 import (
@@ -29,10 +30,8 @@ type Call struct {
 	Distinct bool
 	// Order is the ORDER BY within the call, or its WITHIN GROUP clause.
 	Order []Order
-	// Shuffled says that the order in which rows arrive means nothing, as in a
-	// group-by. string_agg, array_agg and json_agg then order by value where
-	// Order leaves a choice. Otherwise, as in a window, they keep that order.
-	Shuffled bool
+
+	shuffled bool
 }
 
 // Order is one term of a call's ordering.
@@ -52,7 +51,18 @@ type Func struct {
 	// New makes an Accumulator with no groups.
 	New func() Accumulator
 
+	call           Call
 	ignoresRepeats bool
+}
+
+// Shuffled is f for rows whose order of arrival means nothing, as in a group-by:
+// string_agg, array_agg and json_agg order by value where the call's ordering
+// leaves a choice. f itself keeps the order of arrival, as a window must.
+func (f *Func) Shuffled() *Func {
+	c := f.call
+	c.shuffled = true
+	shuffled, _ := Bind(c) // it has been bound before
+	return shuffled
 }
 
 // Accumulator holds one function's state for groups numbered from 0. State and
@@ -119,8 +129,9 @@ func Bind(c Call) (*Func, error) {
 		return nil, fmt.Errorf("%s(DISTINCT) needs an argument", c.Name)
 	}
 	if c.Distinct && !f.ignoresRepeats {
-		return distinctOf(f, kept), nil
+		f = distinctOf(f, kept)
 	}
+	f.call = c
 	return f, nil
 }
 

@@ -25,7 +25,7 @@ func everyCall() (calls []Call) {
 				{Args: types(batch.FloatType), Consts: []*batch.Value{&half}, Order: []Order{{Type: t}}},
 				{Order: []Order{{Type: t, Descending: true}}},
 			} {
-				c.Name, c.Shuffled = name, true
+				c.Name, c.shuffled = name, true
 				// Which form of equal values DISTINCT keeps is not defined.
 				forms := t == batch.DecimalType || t == batch.IntervalType || t == batch.FloatType
 				if _, err := Bind(c); err == nil && (!c.Distinct || !forms || name == "count") {

@@ -118,7 +118,7 @@ func (c Call) joining(f *Func, keepNulls bool, newJoiner func() joiner) *Func {
 // sort orders rows of the arguments and the terms of the ordering.
 func (c Call) sort(all *batch.Batch, rows []int32) {
 	args, terms := all.Cols[:len(c.Args)], all.Cols[len(c.Args):]
-	if !c.Shuffled && !c.Distinct {
+	if !c.shuffled && !c.Distinct {
 		args = nil
 	}
 	if len(args)+len(terms) == 0 {
