@@ -3,7 +3,6 @@ package kad
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -28,20 +27,18 @@ const (
 // contact. others counts the seeds not known to be this peer itself. err is nil if
 // a seed was met or others is 0, and otherwise says what went wrong with each.
 func (n *Network) Join(seeds []string, tried func(met []vri.Peer, others int, err error)) {
-	j := &join{net: n, tried: tried, attempts: make(chan attempt), newlyMet: newSignal()}
+	j := &join{net: n, tried: tried, attempts: make(chan attempt)}
 	for i, seed := range seeds {
 		j.latest = append(j.latest, attempt{index: i, seed: seed, err: errNoAnswer})
-		n.joining.Go(func() { j.redial(i, seed) })
+		n.background.Go(func() { j.redial(i, seed) })
 	}
-	n.joining.Go(j.watch)
-	n.joining.Go(j.explore)
+	n.background.Go(j.watch)
 }
 
 type join struct {
 	net      *Network
 	tried    func(met []vri.Peer, others int, err error)
 	attempts chan attempt
-	newlyMet signal
 	latest   []attempt // for each seed; belongs to watch
 	everMet  bool      // belongs to watch
 }
@@ -67,19 +64,9 @@ func (j *join) redial(index int, seed string) {
 		case <-j.net.ctx.Done():
 			return
 		}
-		if !j.pause(delay) {
+		if !j.net.pause(delay) {
 			return
 		}
-	}
-}
-
-// pause waits for about d, and reports whether the network is still open.
-func (j *join) pause(d time.Duration) bool {
-	select {
-	case <-time.After(d/2 + rand.N(d)):
-		return true
-	case <-j.net.ctx.Done():
-		return false
 	}
 }
 
@@ -124,7 +111,7 @@ func (j *join) record(a attempt) bool {
 	j.latest[a.index] = a
 	if changed && a.err == nil && a.id != j.net.host.ID() {
 		j.everMet = true
-		j.newlyMet.raise()
+		j.net.newlyMet.raise()
 		return true
 	}
 	return !j.everMet && (changed || a.err != nil)
@@ -152,24 +139,5 @@ func (j *join) report() {
 	}
 	if j.net.ctx.Err() == nil {
 		j.net.rt.Post(func() { j.tried(met, others, err) })
-	}
-}
-
-// explore fills the table after each meeting. Peers that join at the same moment
-// miss each other at first, so it looks for its neighbours a few times more.
-func (j *join) explore() {
-	for {
-		select {
-		case <-j.newlyMet:
-		case <-j.net.ctx.Done():
-			return
-		}
-		j.net.kademlia.ForceRefresh()
-		for _, delay := range []time.Duration{250 * time.Millisecond, time.Second, 4 * time.Second} {
-			if !j.pause(delay) {
-				return
-			}
-			j.net.kademlia.RefreshRoutingTable()
-		}
 	}
 }

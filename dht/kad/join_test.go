@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	kadpb "github.com/libp2p/go-libp2p-kad-dht/pb"
+	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -27,7 +28,8 @@ func port(addr string) string {
 	return port
 }
 
-// joinAll has n peers join the first at once, and waits until each knows all.
+// joinAll has n peers join the first at once, and waits until each knows all
+// that its buckets have room for.
 func joinAll(c *cluster, n int, addr string) []*testPeer {
 	peers := make([]*testPeer, n)
 	for i := range peers {
@@ -37,13 +39,20 @@ func joinAll(c *cluster, n int, addr string) []*testPeer {
 		p.Join([]string{peers[0].Addr()}, func([]vri.Peer, int, error) {})
 	}
 	for _, p := range peers {
-		eventually(c.t, "a full table", func() bool { return len(p.Table().Peers()) == n-1 })
+		inBucket, room := map[int]int{}, 0
+		for _, other := range peers {
+			bucket := kbucket.CommonPrefixLen(kbucket.ConvertKey(string(p.id)), kbucket.ConvertKey(string(other.id)))
+			if inBucket[bucket]++; other != p && inBucket[bucket] <= bucketSize {
+				room++
+			}
+		}
+		eventually(c.t, "a full table", func() bool { return len(p.Table().Peers()) == room })
 	}
 	return peers
 }
 
 func TestPeersThatJoinAtOnceAllFindEachOther(t *testing.T) {
-	peers := joinAll(newCluster(t), 16, anyPort)
+	peers := joinAll(newCluster(t), 32, anyPort)
 	table, key := peers[1].Table(), dht.Key{0x5a, 1}
 	distance := func(id vri.PeerID) []byte {
 		d := sha256.Sum256([]byte(id))

@@ -35,6 +35,7 @@ func newKademlia(h *quicHost) (*kaddht.IpfsDHT, error) {
 		kaddht.DisableValues(),
 		kaddht.DisableProviders(),
 		kaddht.BootstrapPeers(),
+		kaddht.DisableAutoRefresh(), // See keepTableFull.
 		kaddht.RoutingTablePersistence(0),
 		kaddht.WithCustomMessageSender(func(host.Host, []protocol.ID) kadpb.MessageSenderWithDisconnect { return requester{h} }),
 	)

@@ -31,9 +31,10 @@ type Network struct {
 	host     *quicHost
 	kademlia *kaddht.IpfsDHT
 
-	ctx     context.Context // ends at Close
-	cancel  context.CancelFunc
-	joining sync.WaitGroup
+	ctx        context.Context // ends at Close
+	cancel     context.CancelFunc
+	background sync.WaitGroup
+	newlyMet   signal // a seed
 
 	receiver  vri.Receiver
 	listening chan struct{} // closed once receiver is set
@@ -57,6 +58,7 @@ func Listen(rt vri.Runtime, id *trust.Identity, addr string) (*Network, error) {
 	}
 	n := &Network{
 		rt:        rt,
+		newlyMet:  newSignal(),
 		listening: make(chan struct{}),
 		links:     map[peer.ID]*link{},
 		conns:     map[network.Conn]*connState{},
@@ -77,6 +79,7 @@ func Listen(rt vri.Runtime, id *trust.Identity, addr string) (*Network, error) {
 	if err := n.host.listen(addr); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot listen for peers on %q: %w", addr, err), n.Close())
 	}
+	n.background.Go(n.keepTableFull)
 	return n, nil
 }
 
@@ -84,7 +87,7 @@ func Listen(rt vri.Runtime, id *trust.Identity, addr string) (*Network, error) {
 // off the loop.
 func (n *Network) Close() error {
 	n.cancel()
-	n.joining.Wait()
+	n.background.Wait()
 	return errors.Join(n.kademlia.Close(), n.host.Close())
 }
 

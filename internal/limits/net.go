@@ -39,6 +39,8 @@ const (
 	FirstJoinRound = time.Second
 	// SeedRedial is about how often seeds are dialled once a peer has settled.
 	SeedRedial = 30 * time.Second
+	// TableRefresh is about how often every bucket of the routing table is refreshed.
+	TableRefresh = 10 * time.Minute
 	// IdleConnections is how many connections a peer keeps before it closes those
 	// that carry no messages and lead to no peer in its routing table.
 	IdleConnections = 512

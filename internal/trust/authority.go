@@ -172,7 +172,7 @@ func claimName(dir, name string, replace bool) error {
 	case replace:
 		return nil
 	default:
-		return fmt.Errorf("a host named %q %w, and two could not be told apart in answers; choose another name, or use --replace if the first is gone",
+		return fmt.Errorf("a host named %q %w, and two could not be told apart in answers; choose another name",
 			name, ErrNameTaken)
 	}
 }
