@@ -14,3 +14,25 @@ const (
 	// remembers. Past it, the oldest is forgotten.
 	PendingClientHellos = 1024
 )
+
+// CSV, JSON and Parquet files.
+const (
+	// RecordBytes bounds a row of CSV or an object of JSON.
+	RecordBytes = 32 << 20
+	// RecordNesting bounds the depth of a JSON object or a Parquet schema.
+	RecordNesting = 200
+	// ColumnNameBytes bounds the name that a file gives a column.
+	ColumnNameBytes = 4096
+	// ProfileCacheBytes bounds the descriptions of files that a process remembers.
+	ProfileCacheBytes = 8 << 20
+
+	// ParquetFooterBytes bounds a Parquet file's metadata.
+	ParquetFooterBytes = 128 << 20
+	// ParquetFooterItems bounds the entries of all the lists in that metadata.
+	ParquetFooterItems = 4 << 20
+	// ParquetPageBytes bounds a page, once decompressed and decoded.
+	ParquetPageBytes = 256 << 20
+)
+
+// SeriesInOrder is the longest generate_series that comes in order.
+const SeriesInOrder = 1 << 20
