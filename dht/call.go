@@ -18,13 +18,16 @@ var (
 	errSilent    = fmt.Errorf("%w: it does not answer", ErrUnreachable)
 	errRestarted = fmt.Errorf("%w: it restarted, or lost touch with this peer", ErrUnreachable)
 	errBacklog   = fmt.Errorf("%w: it does not take what is sent to it", ErrUnreachable)
-	errBusy      = errors.New("too many calls to one peer are open at once")
+	errMalformed = fmt.Errorf("%w: it sent a malformed message", ErrUnreachable)
+	errBusy      = errors.New("too many calls to one peer, or too many bytes, are outstanding")
 	errNothing   = errors.New("no peer had anything to give")
 )
 
 // call is an open call or ping, as the caller sees it.
 type call struct {
 	done    func(reply []byte, err error) // nil once it is finished or cancelled
+	head    *wire.Frame
+	body    []byte
 	lane    vri.Lane
 	started time.Time
 }
@@ -51,7 +54,7 @@ func (d *DHT) Call(to vri.PeerID, svc Service, lane vri.Lane, body []byte, done 
 
 // call sends a request of any kind. It takes over head.
 func (d *DHT) call(to vri.PeerID, head *wire.Frame, lane vri.Lane, body []byte, done func([]byte, error)) (cancel func()) {
-	c := &call{done: done, lane: laneFor(lane, body), started: d.rt.Now()}
+	c := &call{done: done, head: head, body: body, lane: laneFor(lane, body), started: d.rt.Now()}
 	if err := checkSize("request", body); err != nil {
 		return d.settle(c, err)
 	}
@@ -68,7 +71,7 @@ func (d *DHT) call(to vri.PeerID, head *wire.Frame, lane vri.Lane, body []byte, 
 	d.lastCall++
 	id := d.lastCall
 	head.Call = id
-	l.open(c, head, body)
+	l.open(c)
 	return func() {
 		c.done = nil
 		if l.calls[id] == c {
@@ -109,13 +112,13 @@ func (d *DHT) callSelf(c *call, body []byte, handler func(*Request)) (cancel fun
 }
 
 // open sends a request and watches the callee.
-func (l *link) open(c *call, head *wire.Frame, body []byte) {
+func (l *link) open(c *call) {
 	l.expect()
 	if l.calls == nil {
 		l.calls = map[uint64]*call{}
 	}
-	l.calls[head.Call] = c
-	l.push(c.lane, head, body)
+	l.calls[c.head.Call] = c
+	l.push(c.lane, c.head, c.body)
 	if l.suspected && c.lane == vri.Data {
 		l.probe() // a suspect has too little time to wait for the Data lane
 	}

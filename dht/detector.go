@@ -61,7 +61,8 @@ func (l *link) waiting() bool { return len(l.calls) > 0 || len(l.pings) > 0 }
 
 // busy reports whether anything here would have to be undone if the peer died.
 func (l *link) busy() bool {
-	return l.waiting() || len(l.served) > 0 || l.unackedBytes > limits.IdleUnackedBytes
+	return l.waiting() || len(l.served) > 0 || l.unackedBytes > limits.IdleUnackedBytes ||
+		l.lanes[vri.Control].pieces != nil || l.lanes[vri.Data].pieces != nil
 }
 
 // expect gives the peer its full time, if nobody was waiting for it yet.

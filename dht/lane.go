@@ -1,6 +1,7 @@
 package dht
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -16,20 +17,28 @@ import (
 // The network keeps order, so a message that counts more frames than have come
 // proves a loss. Nothing is sent again without that proof, however slow the lane.
 type lane struct {
-	sent    uint64    // frames so far
-	unacked []frame   // the last of them
+	acked   uint64    // frames that the peer has taken
+	unacked []frame   // those after them
+	flying  int       // how many of those have been sent
+	window  int       // and their size
 	rewinds uint64    // how often they were sent again
 	stirred time.Time // when the lane last advanced, or was marked
 
-	taken    uint64 // frames from the peer
-	reported uint64 // the peer's round in which a gap was last reported
+	taken    uint64   // frames from the peer
+	reported uint64   // the peer's round in which a gap was last reported
+	pieces   [][]byte // of a body whose frame is yet to come
 }
 
+// sent is the number of the last frame that was sent.
+func (ln *lane) sent() uint64 { return ln.acked + uint64(ln.flying) }
+
 type frame struct {
-	head      *wire.Frame
-	body      []byte
-	addressed bool // it named the peer's half of the session when first sent
+	head  *wire.Frame
+	body  []byte
+	blind bool // it was sent before the peer's half of the session was known
 }
+
+func (f frame) isRequest() bool { return f.head.Kind < wire.Frame_CANCEL }
 
 // size is about the memory that keeping the frame takes.
 func (f frame) size() int { return len(f.body) + 160 }
@@ -40,38 +49,53 @@ func (l *link) push(on vri.Lane, head *wire.Frame, body []byte) {
 	if len(ln.unacked) == 0 {
 		ln.stirred = l.d.rt.Now()
 	}
-	f := frame{head, body, l.remote != 0}
-	ln.sent++
-	ln.unacked = append(ln.unacked, f)
-	l.unackedBytes += f.size()
+	keep := func(f frame) {
+		ln.unacked = append(ln.unacked, f)
+		l.unackedBytes += f.size()
+	}
+	for ; len(body) > limits.PieceBytes; body = body[limits.PieceBytes:] {
+		keep(frame{head: &wire.Frame{Kind: wire.Frame_PIECE}, body: body[:limits.PieceBytes]})
+	}
+	keep(frame{head: head, body: body})
 	// New calls are refused at the limit, so only replies can come this far.
 	if l.unackedBytes > 2*limits.UnackedBytes {
 		l.end(errBacklog)
 		l.d.net.Drop(l.id)
 		return
 	}
-	l.transmit(on, &wire.Envelope{Sequence: ln.sent, Frame: head}, body)
+	l.flush(on)
 	if l.busy() {
 		l.watch()
+	}
+}
+
+// flush sends the frames that the lane's window has room for.
+func (l *link) flush(on vri.Lane) {
+	for ln := &l.lanes[on]; ln.flying < len(ln.unacked) && ln.window < limits.WindowBytes; {
+		f := &ln.unacked[ln.flying]
+		f.blind = f.blind || l.remote == 0
+		ln.flying++
+		ln.window += f.size()
+		l.transmit(on, &wire.Envelope{Sequence: ln.sent(), Frame: f.head}, f.body)
 	}
 }
 
 // mark sends a message with no frame. It acknowledges what has come, and shows
 // the peer whether it has missed anything on that lane.
 func (l *link) mark(on vri.Lane, e *wire.Envelope) {
-	e.Sequence = l.lanes[on].sent
+	e.Sequence = l.lanes[on].sent()
 	l.transmit(on, e, nil)
 }
 
 // transmit fills in the state of the session and sends the message. This is the
-// only copy that is made of a body.
+// only copy that the sender makes of a body.
 func (l *link) transmit(on vri.Lane, e *wire.Envelope, body []byte) {
 	e.Version, e.From, e.To = wire.Version, l.local, l.remote
 	e.Age = uint64(max(0, l.d.rt.Now().Sub(l.since).Milliseconds()))
 	e.DataLane, e.Round = on == vri.Data, l.lanes[on].rewinds+1
 	e.ControlTaken, e.DataTaken = l.lanes[vri.Control].taken, l.lanes[vri.Data].taken
-	if on == vri.Control && e.Refused == 0 || len(body) <= limits.CallControlBytes && e.Frame != nil {
-		l.owesAck = false
+	if e.Refused == 0 && len(body) <= limits.CallControlBytes {
+		l.owesAck, l.owedBytes = false, 0
 	}
 	size := proto.Size(e)
 	msg := make([]byte, 0, protowire.SizeBytes(size)+len(body))
@@ -116,7 +140,10 @@ func (l *link) receive(e *wire.Envelope, body []byte) {
 	switch {
 	case e.Frame != nil && e.Sequence == ln.taken+1:
 		ln.taken++
-		l.take(on, e.Frame, body)
+		if l.owedBytes += len(body); l.owedBytes >= limits.PieceBytes {
+			l.mark(vri.Control, &wire.Envelope{}) // to keep the peer's window open
+		}
+		l.assemble(on, e.Frame, body)
 	case e.Sequence > ln.taken && (e.Frame == nil || e.Round != ln.reported):
 		// Frames behind a gap are reported once. A mark always is, in case the
 		// report was lost.
@@ -131,17 +158,35 @@ func (l *link) receive(e *wire.Envelope, body []byte) {
 	}
 }
 
+// assemble puts a large body back together.
+func (l *link) assemble(on vri.Lane, head *wire.Frame, body []byte) {
+	ln := &l.lanes[on]
+	switch {
+	case head.Kind != wire.Frame_PIECE:
+		if ln.pieces != nil {
+			body, ln.pieces = slices.Concat(append(ln.pieces, body)...), nil
+		}
+		l.take(on, head, body)
+	case len(body) == limits.PieceBytes && len(ln.pieces) < limits.CallBytes/limits.PieceBytes:
+		ln.pieces = append(ln.pieces, body)
+		l.watch()
+	default:
+		l.end(errMalformed)
+	}
+}
+
 // acknowledge acts on what the peer says of one of our lanes: how many frames it
 // has taken, and the round in which it found a gap.
 func (l *link) acknowledge(on vri.Lane, taken, gap uint64) {
 	ln := &l.lanes[on]
-	if acked := ln.sent - uint64(len(ln.unacked)); taken > acked && taken <= ln.sent {
-		done := ln.unacked[:taken-acked]
-		for _, f := range done {
-			l.unackedBytes -= f.size()
+	for ; ln.acked < taken && len(ln.unacked) > 0; ln.acked++ {
+		size := ln.unacked[0].size()
+		l.unackedBytes -= size
+		if ln.flying > 0 {
+			ln.flying, ln.window = ln.flying-1, ln.window-size
 		}
-		clear(done)
-		ln.unacked, ln.stirred = ln.unacked[len(done):], l.heard
+		ln.unacked[0] = frame{}
+		ln.unacked, ln.stirred = ln.unacked[1:], l.heard
 	}
 	switch {
 	case len(ln.unacked) == 0:
@@ -153,32 +198,25 @@ func (l *link) acknowledge(on vri.Lane, taken, gap uint64) {
 		ln.stirred = l.heard
 		l.mark(on, &wire.Envelope{})
 	}
+	l.flush(on)
 }
 
-// rewind sends a lane's unacknowledged frames again.
+// rewind has a lane's unacknowledged frames sent again. A request that an earlier
+// life of the peer could have taken is not repeated: its call fails.
 func (l *link) rewind(on vri.Lane) {
 	ln := &l.lanes[on]
-	ln.rewinds++
-	ln.stirred = l.heard
-	sequence := ln.sent - uint64(len(ln.unacked))
-	for i := range ln.unacked {
-		f := &ln.unacked[i]
-		if f.head.Kind < wire.Frame_CANCEL && l.mayHaveRun(*f) {
-			if c := l.calls[f.head.Call]; c != nil {
-				delete(l.calls, f.head.Call)
-				l.d.settle(c, errRestarted)
-			}
-			l.unackedBytes -= len(f.body)
-			*f = frame{head: &wire.Frame{Kind: wire.Frame_CANCEL, Call: f.head.Call}}
+	for i, f := range ln.unacked[:ln.flying] {
+		c := l.callOf(f)
+		if !f.blind || !f.isRequest() || c != nil && c.started.After(l.remoteSince) {
+			continue
 		}
-		sequence++
-		l.transmit(on, &wire.Envelope{Sequence: sequence, Frame: f.head}, f.body)
+		if c != nil {
+			delete(l.calls, f.head.Call)
+			l.d.settle(c, errRestarted)
+		}
+		l.unackedBytes -= len(f.body)
+		ln.unacked[i] = frame{head: &wire.Frame{Kind: wire.Frame_CANCEL, Call: f.head.Call}}
 	}
-}
-
-// mayHaveRun reports whether a request that the peer lacks could have been taken
-// by an earlier life of the peer.
-func (l *link) mayHaveRun(f frame) bool {
-	c := l.calls[f.head.Call]
-	return !f.addressed && (c == nil || !c.started.After(l.remoteSince))
+	ln.rewinds++
+	ln.flying, ln.window, ln.stirred = 0, 0, l.heard
 }

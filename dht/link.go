@@ -26,7 +26,8 @@ type link struct {
 
 	lanes        [2]lane
 	unackedBytes int
-	owesAck      bool
+	owesAck      bool // a request has come since the last acknowledgement
+	owedBytes    int  // and this much in all
 
 	calls  map[uint64]*call
 	served map[uint64]*Request
@@ -72,7 +73,8 @@ func (l *link) admit(e *wire.Envelope) bool {
 		return false
 	}
 	if e.From != l.remote && l.remote != 0 && !notAfter(e.From, l.remote) && l.addressed(e) {
-		// Sent once the peer's new half is known, so that it need not be guessed.
+		// The peer has begun anew. Refused requests go out again below, once its
+		// new half is known.
 		defer l.resume(l.restart(since))
 	}
 	if !l.addressed(e) || l.remote != 0 && e.From != l.remote {
@@ -90,22 +92,16 @@ func (l *link) addressed(e *wire.Envelope) bool {
 	return (e.To == 0 || e.To == l.local) && !notAfter(e.From, l.ended)
 }
 
-// unsent is a request that no handler can have seen.
-type unsent struct {
-	call *call
-	frame
-}
-
 // restart ends a session that the peer forgot at the given time. Requests that
 // were addressed to it after that were refused, so they are returned instead of
 // failed: a peer that restarted while the link was idle costs no call.
-func (l *link) restart(forgot time.Time) []unsent {
-	var again []unsent
+func (l *link) restart(forgot time.Time) []*call {
+	var again []*call
 	for i := range l.lanes {
 		for _, f := range l.lanes[i].unacked {
-			if c := l.callOf(f); c != nil && f.addressed && c.started.After(forgot) {
+			if c := l.callOf(f); c != nil && !f.blind && c.started.After(forgot) {
 				delete(l.calls, f.head.Call)
-				again = append(again, unsent{c, f})
+				again = append(again, c)
 			}
 		}
 	}
@@ -114,15 +110,15 @@ func (l *link) restart(forgot time.Time) []unsent {
 	return again
 }
 
-func (l *link) resume(requests []unsent) {
-	for _, u := range requests {
-		l.open(u.call, u.head, u.body)
+func (l *link) resume(requests []*call) {
+	for _, c := range requests {
+		l.open(c)
 	}
 }
 
 // callOf returns the open call that a frame is the request of, if any.
 func (l *link) callOf(f frame) *call {
-	if f.head.Kind >= wire.Frame_CANCEL {
+	if !f.isRequest() {
 		return nil
 	}
 	return l.calls[f.head.Call]
@@ -141,6 +137,6 @@ func (l *link) end(cause error) {
 		l.ended = l.remote
 	}
 	l.local, l.remote, l.since = l.d.newSession(), 0, l.d.rt.Now()
-	l.lanes, l.unackedBytes, l.owesAck = [2]lane{}, 0, false
+	l.lanes, l.unackedBytes, l.owesAck, l.owedBytes = [2]lane{}, 0, false, 0
 	l.calls, l.served = nil, nil
 }

@@ -5,7 +5,12 @@ import "time"
 // Calls between peers.
 const (
 	// CallBytes bounds the body of a request or a reply.
-	CallBytes = 60 << 20
+	CallBytes = 128 << 20
+	// PieceBytes is the most of a body that one message carries.
+	PieceBytes = 1 << 20
+	// WindowBytes is how much may be unacknowledged on a lane before the rest
+	// waits. It keeps well within SendQueueBytes.
+	WindowBytes = 16 << 20
 	// CallControlBytes is the largest body that travels on the control lane.
 	CallControlBytes = 64 << 10
 	// CallErrorBytes bounds the text of a callee's error.

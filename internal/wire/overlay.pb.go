@@ -39,6 +39,8 @@ const (
 	Frame_REPLY   Frame_Kind = 6
 	Frame_FAIL    Frame_Kind = 7
 	Frame_NOTHING Frame_Kind = 8
+	// A leading piece of the body of the lane's next frame of another kind.
+	Frame_PIECE Frame_Kind = 9
 )
 
 // Enum value maps for Frame_Kind.
@@ -53,6 +55,7 @@ var (
 		6: "REPLY",
 		7: "FAIL",
 		8: "NOTHING",
+		9: "PIECE",
 	}
 	Frame_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -64,6 +67,7 @@ var (
 		"REPLY":            6,
 		"FAIL":             7,
 		"NOTHING":          8,
+		"PIECE":            9,
 	}
 )
 
@@ -968,13 +972,13 @@ const file_overlay_proto_rawDesc = "" +
 	"\vcontrol_gap\x18\f \x01(\x04R\n" +
 	"controlGap\x12\x19\n" +
 	"\bdata_gap\x18\r \x01(\x04R\adataGap\x12!\n" +
-	"\x05frame\x18\x0e \x01(\v2\v.pier.FrameR\x05frame\"\xff\x01\n" +
+	"\x05frame\x18\x0e \x01(\v2\v.pier.FrameR\x05frame\"\x8b\x02\n" +
 	"\x05Frame\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.pier.Frame.KindR\x04kind\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\x04R\x04call\x12\x18\n" +
 	"\aservice\x18\x03 \x01(\fR\aservice\x12\x14\n" +
 	"\x05depth\x18\x04 \x01(\rR\x05depth\x12\x10\n" +
-	"\x03key\x18\x05 \x01(\fR\x03key\"z\n" +
+	"\x03key\x18\x05 \x01(\fR\x03key\"\x85\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04CALL\x10\x01\x12\t\n" +
@@ -986,7 +990,8 @@ const file_overlay_proto_rawDesc = "" +
 	"\x06CANCEL\x10\x05\x12\t\n" +
 	"\x05REPLY\x10\x06\x12\b\n" +
 	"\x04FAIL\x10\a\x12\v\n" +
-	"\aNOTHING\x10\b\"\xba\x01\n" +
+	"\aNOTHING\x10\b\x12\t\n" +
+	"\x05PIECE\x10\t\"\xba\x01\n" +
 	"\n" +
 	"SoftObject\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\fR\tnamespace\x12\x10\n" +
