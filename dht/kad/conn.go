@@ -10,6 +10,7 @@ import (
 
 var (
 	errRestarted    = errors.New("the peer has restarted")
+	errMoved        = errors.New("the peer has moved to another address")
 	errDisconnected = errors.New("the connection ended")
 )
 

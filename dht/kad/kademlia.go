@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	kademliaProtocol protocol.ID = "/pier/kad/1.0.0"
-	bucketSize                   = 20
+	kademliaProtocol = "/pier/kad/1.0.0"
+	bucketSize       = 20
 )
 
 // newKademlia runs kad-dht for its routing table alone: it stores nothing and

@@ -128,6 +128,13 @@ func (n *Network) Learn(p vri.Peer) {
 	}
 	// The earlier addresses may be the truer ones, so they fade rather than vanish.
 	n.host.Peerstore().AddAddrs(id, n.learned[id], peerstore.TempAddrTTL)
+	for _, c := range n.host.Network().ConnsToPeer(id) {
+		// Nothing at an address that the peer has left will say that it is gone.
+		if at := c.RemoteMultiaddr(); ma.Contains(n.learned[id], at) && !ma.Contains(addrs, at) {
+			n.retire(c)
+			n.links[id].lost(c, errMoved)
+		}
+	}
 	n.learned[id] = addrs
 	n.links[id].redial()
 }

@@ -186,7 +186,7 @@ func TestAKilledPeerIsReachableOnceItRestarts(t *testing.T) {
 	t.Run("on the same port, and silent", func(t *testing.T) {
 		a, b, credential := setup(t)
 		startChild(t, credential, b.Addrs[0])
-		a.send(b.ID, "")
+		a.send(b.ID, "") // the shortest packet there is
 		a.expectBroken(b.ID, "")
 		a.send(b.ID, "again")
 		a.expect(b.ID, "again")
@@ -196,6 +196,13 @@ func TestAKilledPeerIsReachableOnceItRestarts(t *testing.T) {
 		startChild(t, credential, anyPort, a.Addr())
 		a.expectBroken(b.ID, "restarted")
 		a.expect(b.ID, "hello")
+		a.send(b.ID, "again")
+		a.expect(b.ID, "again")
+	})
+	t.Run("on another port, and silent", func(t *testing.T) {
+		a, b, credential := setup(t)
+		a.learn(startChild(t, credential, anyPort).Peer)
+		a.expectBroken(b.ID, "moved")
 		a.send(b.ID, "again")
 		a.expect(b.ID, "again")
 	})

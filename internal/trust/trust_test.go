@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -86,7 +87,8 @@ func TestLoad(t *testing.T) {
 	dir := newCluster(t)
 	clean := string(must(os.ReadFile(filepath.Join(dir, OperatorFile))))
 	other := string(must(os.ReadFile(filepath.Join(newCluster(t), OperatorFile))))
-	const cert = "-----BEGIN CERTIFICATE"
+	block := regexp.MustCompile(`(?s)-----BEGIN.*?-----END.*?\n`)
+	ours, theirs := block.FindAllString(clean, -1), block.FindAllString(other, -1)
 	expired := filepath.Join(dir, "old.pem")
 	if err := EnrollWith(dir, "old", Host, expired, EnrollOptions{Lifetime: -time.Hour}); err != nil {
 		t.Fatal(err)
@@ -97,10 +99,10 @@ func TestLoad(t *testing.T) {
 		"a comment":         {"# alice's\n" + clean, ""},
 		"empty":             {"", "not a Pier credential"},
 		"huge":              {strings.Repeat("x", 1<<20), "not a Pier credential"},
-		"a bare key":        {clean[strings.Index(clean, "-----BEGIN PRIVATE"):], "not a Pier credential"},
+		"a bare key":        {ours[1], "not a Pier credential"},
 		"cut short":         {clean[:len(clean)-100], "cut short"},
-		"another's key":     {other[:strings.Index(other, cert)] + clean[strings.Index(clean, cert):], "damaged"},
-		"another authority": {clean[:strings.LastIndex(clean, cert)] + other[strings.LastIndex(other, cert):], "another cluster"},
+		"another's key":     {ours[0] + theirs[1] + ours[2] + ours[3], "damaged"},
+		"another authority": {ours[0] + ours[1] + ours[2] + theirs[3], "another cluster"},
 		"newer":             {strings.Replace(clean, "\nAQ==\n", "\nAg==\n", 1), "newer release"},
 		"the authority":     {string(must(os.ReadFile(filepath.Join(dir, AuthorityFile)))), "is a cluster's authority"},
 		"expired":           {string(must(os.ReadFile(expired))), `"old" expired at`},
