@@ -146,3 +146,6 @@ func hexRune(digits string) rune {
 	n, _ := strconv.ParseUint(digits, 16, 16)
 	return rune(n)
 }
+
+// Rest is the text after the current item.
+func (it *JSONItems) Rest() string { return it.rest }

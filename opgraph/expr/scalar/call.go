@@ -16,10 +16,12 @@ type Call struct {
 	// Made counts the bytes that all of an expression's kernels made for this batch.
 	Made *int
 
-	buf      []byte // the value being built
-	unquoted []byte // a JSON string with its escapes undone
-	elems    [2]batch.Vector
-	built    batch.Vector // the elements of the array being built
+	buf     []byte // the value being built
+	scratch []byte // a part of it, or an argument with its escapes undone
+	elems   [2]batch.Vector
+	built   batch.Vector // the elements of the array being built
+	order   []int32      // an array's elements, sorted
+	members []batch.JSONMember
 }
 
 var (
