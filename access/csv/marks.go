@@ -35,5 +35,3 @@ func markPortably(marks []uint64, data []byte, a, b byte) {
 		marks[i] = word
 	}
 }
-
-func markWords(marks []uint64, data []byte, a, b byte) { markPortably(marks, data, a, b) }
