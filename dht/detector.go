@@ -205,19 +205,20 @@ func (d *DHT) probeSuspects() {
 	}
 }
 
-// probeTable pings the peer in the table that has been silent longest.
+// probeTable pings the idle peer in the table that has been silent longest.
 func (d *DHT) probeTable() {
-	peers := slices.DeleteFunc(d.table.Peers(), d.Suspected)
+	peers := slices.DeleteFunc(d.table.Peers(), func(id vri.PeerID) bool {
+		l := d.links[id]
+		return l != nil && (l.suspected || l.watched)
+	})
 	if len(peers) == 0 {
 		return
 	}
-	oldest := slices.MinFunc(peers, func(a, b vri.PeerID) int {
-		if c := d.LastHeard(a).Compare(d.LastHeard(b)); c != 0 {
-			return c
-		}
-		return d.key.CompareDistance(KeyOf(a), KeyOf(b))
-	})
-	d.Ping(oldest, nil)
+	// Tables are alike, so a fixed order would send everyone to the same peer.
+	start := d.rt.Rand().IntN(len(peers))
+	d.Ping(slices.MinFunc(slices.Concat(peers[start:], peers[:start]), func(a, b vri.PeerID) int {
+		return d.LastHeard(a).Compare(d.LastHeard(b))
+	}), nil)
 }
 
 // forgetSilent keeps the links from growing with every peer there ever was.
