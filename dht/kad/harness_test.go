@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/gologshim"
 
 	"github.com/pierql/pier/internal/trust"
 	"github.com/pierql/pier/vri"
@@ -33,6 +35,8 @@ func TestMain(m *testing.M) {
 		serveEchoes(os.Args[1], os.Args[2], os.Args[3:])
 		return
 	}
+	// libp2p complains when a test takes a socket from under it. Children keep their logs.
+	gologshim.SetDefaultHandler(slog.DiscardHandler)
 	os.Exit(m.Run())
 }
 
