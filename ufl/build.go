@@ -3,6 +3,7 @@ package ufl
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pierql/pier/internal/limits"
@@ -29,7 +30,7 @@ func (q *query) plan() (*opgraph.Plan, error) {
 	plan := &opgraph.Plan{}
 	if text := q.Timeout.Value; text != "" {
 		var err error
-		if plan.Timeout, err = time.ParseDuration(text); err != nil || plan.Timeout <= 0 {
+		if plan.Timeout, err = time.ParseDuration(strings.ToLower(text)); err != nil || plan.Timeout <= 0 {
 			return nil, expr.Errorf(syntax.Pos(q.Timeout.Pos), "a timeout is a length of time above zero, such as 500ms, 30s or 1h30m")
 		}
 	}

@@ -16,15 +16,15 @@ type graph struct {
 	Name       syntax.Label `parser:"'opgraph' @@ 'on'"`
 	Where      syntax.Expr  `parser:"( 'all' ('where' @@)?"`
 	On         []string     `parser:"| @'proxy' @'alone'? | @'owners' )"`
-	Statements []*statement `parser:"'{' @@* '}' ';'?"`
+	Statements []*statement `parser:"'{' (@@ (';' @@?)*)? '}' ';'?"`
 }
 
 // statement is a pipeline. A word that stands alone at its start names a stream,
 // since every source takes an argument.
 type statement struct {
-	Name   *syntax.Ident `parser:"(?! '}') ((?= (Word | Quoted) '=') @@ '=')?"`
+	Name   *syntax.Ident `parser:"((?= (Word | Quoted) '=') @@ '=')?"`
 	Stream *syntax.Ident `parser:"( (?= (Word | Quoted) ('|' | ';' | '}')) @@"`
-	Stages []*stage      `parser:"| @@ ) ('|' @@)* (';' | (?= '}'))"`
+	Stages []*stage      `parser:"| @@ ) ('|' @@)*"`
 }
 
 // stage is one operator. The alternatives are tried in turn, so the common ones
