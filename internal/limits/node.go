@@ -91,3 +91,7 @@ const (
 	// FrameBytes bounds any other frame.
 	FrameBytes = RowBytes + ChunkBytes
 )
+
+// UnbudgetedMemory is what a process is expected to need beside its queries'
+// budgets: buffers, plans and the runtime.
+const UnbudgetedMemory = 48 << 20

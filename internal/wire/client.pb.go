@@ -635,8 +635,10 @@ type End struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Status End_Status             `protobuf:"varint,1,opt,name=status,proto3,enum=pier.End_Status" json:"status,omitempty"`
 	// Why the query failed, or why a finished one stopped short.
-	Reason        string    `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Coverage      *Coverage `protobuf:"bytes,3,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	Reason   string    `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Coverage *Coverage `protobuf:"bytes,3,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// How many hosts the roster lists now.
+	Hosts         uint32 `protobuf:"varint,4,opt,name=hosts,proto3" json:"hosts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -690,6 +692,13 @@ func (x *End) GetCoverage() *Coverage {
 		return x.Coverage
 	}
 	return nil
+}
+
+func (x *End) GetHosts() uint32 {
+	if x != nil {
+		return x.Hosts
+	}
+	return 0
 }
 
 type Coverage struct {
@@ -1128,11 +1137,12 @@ const file_client_proto_rawDesc = "" +
 	"\vcertificate\x18\x02 \x01(\fR\vcertificate\x12\x1c\n" +
 	"\tsignature\x18\x03 \x01(\fR\tsignature\"3\n" +
 	"\x05Begin\x12*\n" +
-	"\acolumns\x18\x01 \x03(\v2\x10.pier.ColumnInfoR\acolumns\"\xb3\x01\n" +
+	"\acolumns\x18\x01 \x03(\v2\x10.pier.ColumnInfoR\acolumns\"\xc9\x01\n" +
 	"\x03End\x12(\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x10.pier.End.StatusR\x06status\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12*\n" +
-	"\bcoverage\x18\x03 \x01(\v2\x0e.pier.CoverageR\bcoverage\">\n" +
+	"\bcoverage\x18\x03 \x01(\v2\x0e.pier.CoverageR\bcoverage\x12\x14\n" +
+	"\x05hosts\x18\x04 \x01(\rR\x05hosts\">\n" +
 	"\x06Status\x12\f\n" +
 	"\bFINISHED\x10\x00\x12\n" +
 	"\n" +

@@ -621,7 +621,6 @@ func (x *Credit) GetVerdict() Credit_Verdict {
 type Seal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Place         *Place                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
-	Missing       []uint64               `protobuf:"fixed64,2,rep,packed,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -663,17 +662,10 @@ func (x *Seal) GetPlace() *Place {
 	return nil
 }
 
-func (x *Seal) GetMissing() []uint64 {
-	if x != nil {
-		return x.Missing
-	}
-	return nil
-}
-
 type Sealed struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Those of the missing hosts from which some rows had come.
-	Heard         []uint64 `protobuf:"fixed64,1,rep,packed,name=heard,proto3" json:"heard,omitempty"`
+	// The hosts from which rows had come.
+	Senders       []uint64 `protobuf:"fixed64,1,rep,packed,name=senders,proto3" json:"senders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -708,9 +700,9 @@ func (*Sealed) Descriptor() ([]byte, []int) {
 	return file_query_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Sealed) GetHeard() []uint64 {
+func (x *Sealed) GetSenders() []uint64 {
 	if x != nil {
-		return x.Heard
+		return x.Senders
 	}
 	return nil
 }
@@ -972,12 +964,11 @@ const file_query_proto_rawDesc = "" +
 	"\n" +
 	"\x06ENOUGH\x10\x02\x12\x0e\n" +
 	"\n" +
-	"SUPERSEDED\x10\x03\"C\n" +
+	"SUPERSEDED\x10\x03\")\n" +
 	"\x04Seal\x12!\n" +
-	"\x05place\x18\x01 \x01(\v2\v.pier.PlaceR\x05place\x12\x18\n" +
-	"\amissing\x18\x02 \x03(\x06R\amissing\"\x1e\n" +
-	"\x06Sealed\x12\x14\n" +
-	"\x05heard\x18\x01 \x03(\x06R\x05heard\"A\n" +
+	"\x05place\x18\x01 \x01(\v2\v.pier.PlaceR\x05place\"\"\n" +
+	"\x06Sealed\x12\x18\n" +
+	"\asenders\x18\x01 \x03(\x06R\asenders\"A\n" +
 	"\x04Pull\x12!\n" +
 	"\x05place\x18\x01 \x01(\v2\v.pier.PlaceR\x05place\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\"0\n" +

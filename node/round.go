@@ -1,0 +1,166 @@
+package node
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pierql/pier/internal/limits"
+	"github.com/pierql/pier/internal/wire"
+	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/roster"
+	"github.com/pierql/pier/vri"
+)
+
+// round is the proxy's side of one attempt: a stage for each sink, all at once.
+type round struct {
+	n       *Node
+	p       *proxy
+	attempt *attempt
+	owners  []roster.Member
+	stages  []*stage
+	coverage
+
+	// probed holds the hosts that were checked on, with when each was found dead.
+	probed  map[vri.PeerID]time.Time
+	closed  bool
+	cleanup cleanup
+}
+
+func (p *proxy) startRound(number uint32) {
+	a, err := p.q.join(number)
+	if err != nil {
+		p.fail(wire.End_FAILED, err.Error())
+		return
+	}
+	r := &round{n: p.n, p: p, attempt: a, coverage: newCoverage(), probed: map[vri.PeerID]time.Time{}}
+	p.round = r
+	onOwners := func(g *opgraph.Graph) bool { return g.On == opgraph.OnOwners }
+	if slices.ContainsFunc(p.q.plan.Plan.Graphs, onOwners) {
+		r.chooseOwners()
+	} else {
+		r.startStages()
+	}
+}
+
+func (r *round) close() {
+	r.closed = true
+	r.cleanup.run()
+}
+
+func (r *round) self() roster.Member {
+	return roster.Member{Peer: r.n.dht.Self(), Name: r.n.cfg.Host.Name}
+}
+
+// chooseOwners offers partitions to some peers and takes those that are ready
+// soon. So owners are known to be alive, and can take rows before any is sent.
+func (r *round) chooseOwners() {
+	r.owners = []roster.Member{r.self()}
+	candidates := slices.DeleteFunc(slices.Clone(r.p.members), func(m roster.Member) bool {
+		return m.Peer.ID == r.n.self || r.p.shunned[m.Peer.ID] || r.n.dht.Suspected(m.Peer.ID)
+	})
+	r.n.rt.Rand().Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
+	candidates = candidates[:min(len(candidates), limits.Owners-1)]
+	if len(candidates) == 0 {
+		r.startStages()
+		return
+	}
+
+	var offers cleanup
+	r.cleanup.add(offers.run)
+	start := func() {
+		offers.run()
+		r.startStages()
+	}
+	offers.add(r.n.rt.After(min(limits.OwnerWait, r.p.grace()), start).Stop)
+	offer, waiting := r.ask(nil, 0), len(candidates)
+	for _, m := range candidates {
+		offers.add(r.p.call(m.Peer.ID, offer, func(refusal []byte, err error) {
+			if err == nil && len(refusal) == 0 {
+				r.owners = append(r.owners, m)
+			}
+			if waiting--; waiting == 0 {
+				start()
+			}
+		}))
+	}
+}
+
+// ask encodes the request for a sink, or with none, the offer of partitions.
+func (r *round) ask(sink *opgraph.Op, remaining time.Duration) []byte {
+	ask := &wire.Ask{
+		Query: r.p.q.signed, Attempt: r.attempt.number, RemainingNanos: int64(remaining), ProxyAddrs: r.n.dht.Self().Addrs,
+	}
+	if sink != nil {
+		ask.Sink = new(uint32(sink.ID))
+		if _, ok := sink.Spec.(*opgraph.Put); ok {
+			for _, m := range r.owners {
+				ask.Owners = append(ask.Owners, &wire.Owner{Id: []byte(m.Peer.ID), Addrs: m.Peer.Addrs})
+			}
+		}
+	}
+	return wire.Marshal(ask)
+}
+
+func (r *round) startStages() {
+	for _, g := range r.p.q.plan.Plan.Graphs {
+		for _, sink := range g.Sinks {
+			r.stages = append(r.stages, r.newStage(g, sink))
+		}
+	}
+	for _, s := range r.stages {
+		if !r.closed {
+			s.start()
+		}
+	}
+	if r.p.spread && !r.closed {
+		r.probe(r.n.dht.Suspected)
+		r.cleanup.add(r.n.rt.After(limits.ProbeDelay, func() { r.probe(func(vri.PeerID) bool { return true }) }).Stop)
+	}
+}
+
+// probe checks on hosts that have not answered, while the tree is finding its
+// way around them, so that a dead one is waited for once and not twice.
+func (r *round) probe(doubtful func(vri.PeerID) bool) {
+	for _, s := range r.stages {
+		if !s.gathering {
+			continue
+		}
+		for _, m := range s.pending() {
+			id := m.Peer.ID
+			if _, done := r.probed[id]; done || id == r.n.self || len(r.probed) >= limits.ProbedHosts || !doubtful(id) {
+				continue
+			}
+			r.probed[id] = time.Time{}
+			r.cleanup.add(r.n.dht.Ping(id, func(err error) {
+				if err != nil {
+					r.probed[id] = r.n.rt.Now()
+				}
+			}))
+		}
+	}
+}
+
+// foundDead reports whether a probe has just shown a peer to be unreachable.
+func (r *round) foundDead(peer vri.PeerID) bool {
+	const fresh = 3 * time.Second
+	return r.n.dht.Suspected(peer) && r.n.rt.Now().Sub(r.probed[peer]) < fresh
+}
+
+// loseOwner handles the loss of the partitions that a peer held.
+func (r *round) loseOwner(owner roster.Member, reason string) {
+	r.p.shunned[owner.Peer.ID] = true
+	if r.p.retry() {
+		return
+	}
+	id := idOf(owner.Peer.ID)
+	reason = fmt.Sprintf("%s was lost with the partitions that it owned: %s", owner.Name, reason)
+	r.name(id, &wire.MissingHost{Host: wire.Text(owner.Name), State: wire.MissingHost_PARTIAL, Reason: wire.Text(reason)})
+	r.p.stopShort(wire.MissingHost_PARTIAL, reason)
+}
+
+func (r *round) stageDone() {
+	if !slices.ContainsFunc(r.stages, func(s *stage) bool { return !s.done }) {
+		r.p.finish(&wire.End{})
+	}
+}

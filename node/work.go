@@ -1,0 +1,74 @@
+package node
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pierql/pier/access"
+	"github.com/pierql/pier/internal/limits"
+	"github.com/pierql/pier/internal/wire"
+	"github.com/pierql/pier/opgraph/exec"
+)
+
+// workOf is the wire form of what a sink's run did.
+func (n *Node) workOf(outcome exec.Outcome) *wire.Work {
+	work := &wire.Work{}
+	for _, op := range outcome.Ops {
+		addOperator(work, &wire.OperatorWork{
+			Id: uint32(op.ID), Rows: op.Rows, Bytes: op.Bytes, Spilled: op.Spilled, Nanos: int64(op.Time),
+		})
+	}
+	for _, scan := range outcome.Scans {
+		work.BytesRead += scan.BytesRead
+		work.UnreadableRecords += scan.Unreadable
+		if scan.Absent != "" && scan.Files == 0 {
+			addOperator(work, &wire.OperatorWork{Id: uint32(scan.Op.ID), HostsWithoutFiles: 1, Looked: wire.Text(scan.Absent)})
+		}
+		for _, p := range scan.Problems {
+			if p.Kind != access.Skipped {
+				continue
+			}
+			if work.SkippedCount++; len(work.Skipped) < limits.SkippedFiles {
+				work.Skipped = append(work.Skipped, &wire.SkippedFile{
+					Host: wire.Text(n.cfg.Host.Name), Path: wire.Text(p.Path), Reason: wire.Text(p.Reason),
+				})
+			}
+		}
+	}
+	return work
+}
+
+// addWork adds part, which may be nil, to total.
+func addWork(total, part *wire.Work) {
+	if part == nil {
+		return
+	}
+	total.BytesRead += part.BytesRead
+	total.BytesSent += part.BytesSent
+	total.UnreadableRecords += part.UnreadableRecords
+	total.SkippedCount += part.SkippedCount
+	total.Skipped = append(total.Skipped, part.Skipped[:min(len(part.Skipped), limits.SkippedFiles-len(total.Skipped))]...)
+	for _, op := range part.Operators {
+		addOperator(total, op)
+	}
+}
+
+// addOperator keeps total's operators in order of id.
+func addOperator(total *wire.Work, op *wire.OperatorWork) {
+	if op.Id > limits.Operators {
+		return
+	}
+	i, found := slices.BinarySearchFunc(total.Operators, op.Id, func(o *wire.OperatorWork, id uint32) int {
+		return cmp.Compare(o.Id, id)
+	})
+	if !found {
+		total.Operators = slices.Insert(total.Operators, i, &wire.OperatorWork{Id: op.Id})
+	}
+	sum := total.Operators[i]
+	sum.Rows += op.Rows
+	sum.Bytes += op.Bytes
+	sum.Spilled += op.Spilled
+	sum.Nanos += op.Nanos
+	sum.HostsWithoutFiles += op.HostsWithoutFiles
+	sum.Looked = cmp.Or(sum.Looked, op.Looked)
+}
