@@ -165,8 +165,9 @@ func (l *link) endPings(err error) {
 func (l *link) suspect() {
 	d := l.d
 	d.table.Remove(l.id)
-	d.net.Drop(l.id)
 	if !l.suspected {
+		// Only once: a dial may well take longer than a suspect is waited for.
+		d.net.Drop(l.id)
 		l.suspected, l.backoff, l.probeAt = true, time.Second, d.rt.Now()
 		d.suspects = append(d.suspects, l)
 		d.notify(l.id, Lost)

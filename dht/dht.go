@@ -94,6 +94,24 @@ func (d *DHT) NextHop(key Key) (vri.PeerID, bool) {
 	return "", false
 }
 
+// Owns returns a test for the keys that have no next hop as the table stands now.
+// It is much cheaper than NextHop, for sifting many keys.
+func (d *DHT) Owns() func(Key) bool {
+	// A peer is nearer to exactly those keys that differ from ours at its bucket's bit.
+	var mask Key
+	for _, n := range d.neighbours(0, KeyBits) {
+		mask[n.bucket/8] |= 0x80 >> (n.bucket % 8)
+	}
+	return func(key Key) bool {
+		for i := range key {
+			if (key[i]^d.key[i])&mask[i] != 0 {
+				return false
+			}
+		}
+		return true
+	}
+}
+
 // Suspected reports whether a peer was found dead and has been silent since.
 func (d *DHT) Suspected(id vri.PeerID) bool {
 	l := d.links[id]

@@ -44,6 +44,9 @@ func TestRouteEndsAtTheNearestLivePeer(t *testing.T) {
 				return k[:]
 			}
 			owner := slices.MinFunc(live, func(a, b *dhttest.Peer) int { return bytes.Compare(distance(a), distance(b)) })
+			if dead == 0 && (!owner.DHT.Owns()(key) || live[i] != owner && live[i].DHT.Owns()(key)) {
+				t.Fatalf("Owns is wrong about key %d", i)
+			}
 			var o outcome
 			path = nil
 			live[i].DHT.Route(key, "owner", nil, o.done)

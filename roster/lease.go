@@ -34,12 +34,10 @@ func (r *Roster) audit() {
 	r.dropForgotten()
 	earlier, lapses := r.lapses, map[vri.PeerID]int{}
 	r.lapses = lapses
+	owns := r.dht.Owns()
 	for _, rec := range r.records {
 		id := rec.Peer.ID
-		if rec.gone || rec.Name == r.self.Name {
-			continue
-		}
-		if _, elsewhere := r.dht.NextHop(softstate.Place(leaseNamespace, string(id))); elsewhere {
+		if rec.gone || rec.Name == r.self.Name || !owns(softstate.Place(leaseNamespace, string(id))) {
 			continue
 		}
 		lapses[id] = earlier[id]

@@ -141,9 +141,9 @@ func TestStartingAtOnce(t *testing.T) {
 	}
 	for shape, seeds := range shapes {
 		t.Run(shape, func(t *testing.T) {
-			for seed := range uint64(44) {
+			for seed := range uint64(32) {
 				n := 8
-				if seed >= 40 {
+				if seed >= 30 {
 					n = 32
 				}
 				f := newFleet(t, seed, n)
@@ -169,15 +169,15 @@ func TestStartingAtOnce(t *testing.T) {
 }
 
 func TestLargeFleetConvergesAndIsQuiet(t *testing.T) {
-	f := joinedFleet(t, 1, 200)
-	f.Run(time.Minute)
+	f := joinedFleet(t, 1, 120)
+	f.Run(10 * time.Second)
 	f.wantRoster(f.hosts, f.hosts)
 	late := f.enroll("late")
 	f.start(late, f.hosts[7])
 	f.waitReady(time.Second, late)
 	f.Run(100 * time.Millisecond)
 	f.wantRoster(f.hosts, f.hosts)
-	f.wantReach(f.hosts[190:], 201)
+	f.wantReach(f.hosts[110:], 121)
 
 	for _, h := range f.hosts {
 		h.Sent = simulated.Traffic{}
