@@ -6,7 +6,7 @@ LINT = $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)
 .PHONY: build demo test oracle lint bench generate
 
 build:
-	go build -trimpath -o bin/pier ./cmd/pier
+	go build -o bin/pier ./cmd/pier
 
 demo: build
 	bin/pier demo

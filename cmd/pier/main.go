@@ -52,11 +52,23 @@ func main() {
 		},
 	}
 	root.AddCommand(queryCommand(), serveCommand(), clusterCommand(), demoCommand())
+	root.SetArgs(shieldComments(os.Args[1:]))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
 		err = usagef("%w\nRun '%s --help' for usage.", err, cmd.CommandPath())
 	}
 	os.Exit(exitStatus(ctx, err))
+}
+
+// shieldComments keeps a query that starts with a "--" comment from being taken
+// for a flag. No flag's name holds white space.
+func shieldComments(args []string) []string {
+	for i, arg := range args {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(arg, "--") && (strings.ContainsAny(name, " \t\n") || name == "--" && arg != name) {
+			args[i] = " " + arg
+		}
+	}
+	return args
 }
 
 // exitStatus reports err and picks the status for it.

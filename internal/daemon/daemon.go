@@ -164,8 +164,8 @@ func (d *daemon) assemble() error {
 	return nil
 }
 
-// join waits until the peer is on the roster. It gives up only if a seed is of
-// another cluster and no other has answered.
+// join waits until the peer is on the roster. It gives up only if no seed has
+// answered and one never can.
 func (d *daemon) join(ctx context.Context) error {
 	seeds := make([]string, len(d.cfg.Join))
 	for i, seed := range d.cfg.Join {
@@ -184,7 +184,7 @@ func (d *daemon) join(ctx context.Context) error {
 	d.rt.Post(func() {
 		d.network.Join(seeds, func(met []vri.Peer, others int, err error) {
 			alone := len(met) == 0 && len(d.roster.Members()) < 2
-			if alone && errors.Is(err, trust.ErrOtherCluster) {
+			if alone && (errors.Is(err, kad.ErrOtherCluster) || errors.Is(err, kad.ErrSameCredential) || errors.Is(err, kad.ErrBadAddress)) {
 				settle(fmt.Errorf("cannot join: %w", err))
 			}
 			if alone && err != nil && !settled && d.rt.Now().After(nextWarning) {

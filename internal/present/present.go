@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -72,7 +73,9 @@ func Coverage(w io.Writer, r *client.Report, failure error) {
 	if r == nil || failure != nil && r.Expected < 2 {
 		return
 	}
-	say := func(format string, args ...any) { fmt.Fprintln(w, output.Printable(fmt.Sprintf(format, args...))) }
+	say := func(format string, args ...any) {
+		fmt.Fprintln(w, strings.ReplaceAll(output.Printable(fmt.Sprintf(format, args...)), "\n", `\n`))
+	}
 	if failure == nil && (r.PeersRun > 0 || !r.Complete) {
 		say("%s", summary(r))
 	}
