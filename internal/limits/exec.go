@@ -16,7 +16,7 @@ const (
 	// AggregateBytes bounds one value of string_agg, array_agg or json_agg.
 	AggregateBytes = 1 << 30
 	// SpillPartitions is how many ways an operator splits what it spills.
-	SpillPartitions = 32
+	SpillPartitions = 64
 	// SpillLevels bounds how many times a partition is split again.
 	SpillLevels = 8
 	// SpillChunkBytes is the usual size of a write to a spill file.

@@ -12,8 +12,9 @@ import (
 	"github.com/pierql/pier/opgraph/exec"
 )
 
-// benchLog is like an access log that costs nothing to read.
-func benchLog(rows int) rigTable {
+// benchLog is like an access log that costs nothing to read, with its rows
+// repeated so many times.
+func benchLog(rows, times int) rigTable {
 	table := rigTable{schema: batch.Schema{
 		{Name: "status", Type: batch.IntType}, {Name: "bytes", Type: batch.IntType}, {Name: "ip", Type: batch.InetType},
 		{Name: "method", Type: batch.TextType}, {Name: "path", Type: batch.TextType}, {Name: "id", Type: batch.IntType},
@@ -30,7 +31,12 @@ func benchLog(rows int) rigTable {
 		for _, c := range req.Columns {
 			asked.Cols = append(asked.Cols, all.Cols[table.schema.Index(c.Name)])
 		}
-		return req.Emit(0, asked)
+		for range times {
+			if err := req.Emit(0, asked); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	return table
 }
@@ -50,13 +56,10 @@ func benchPlan(b *testing.B, r rig, table rigTable, stages string, rows int) {
 
 func BenchmarkOneCore(b *testing.B) {
 	const rows = 2_000_000
-	table := benchLog(rows)
+	table := benchLog(rows, 1)
 	for _, stages := range []string{
-		"group by status: count(*)",
-		"group by method: count(*)",
 		"group by ip: sum(bytes) as total | top 10 by total desc",
 		"group by path: count(*)",
-		"group by method, status: avg(bytes)",
 		"group by id: count(*)",
 		"group by status: count(distinct ip)",
 		"group by status: median(bytes)",
@@ -68,8 +71,16 @@ func BenchmarkOneCore(b *testing.B) {
 	}
 }
 
+// As behind a real scan, the batches here are in the cache.
+func BenchmarkFewGroups(b *testing.B) {
+	const rows, times = 16_384, 128
+	for _, stages := range []string{"group by status: count(*)", "group by method: count(*)", "group by method, status: avg(bytes)"} {
+		benchPlan(b, rig{cores: 1}, benchLog(rows, times), stages, rows*times)
+	}
+}
+
 func BenchmarkTinyInput(b *testing.B) {
-	benchPlan(b, rig{}, benchLog(10), "group by status: count(*) as n | sort n desc | limit 10", 10)
+	benchPlan(b, rig{}, benchLog(10, 1), "group by status: count(*) as n | sort n desc | limit 10", 10)
 }
 
 func BenchmarkSpilling(b *testing.B) {

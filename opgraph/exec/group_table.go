@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,30 +31,39 @@ type groupTable struct {
 
 	// level counts the times that the table's rows have been partitioned.
 	level  int
-	spill  func() *partitions
 	writer *partitionWriter // set once the table has spilled
 	// stuck is the table's part of the grouping's unspillable bytes.
 	stuck int
 }
 
-func (g *grouping) newTable(level int, spill func() *partitions) *groupTable {
-	t := &groupTable{g: g, mem: g.newGrant(), level: level, spill: spill}
-	t.renew()
+func (g *grouping) newTable(level int) *groupTable {
+	t := &groupTable{g: g, mem: g.newGrant(), level: level}
+	t.free()
 	return t
 }
 
-// renew empties the table and gives up its memory.
-func (t *groupTable) renew() {
+// free empties the table and gives up its memory.
+func (t *groupTable) free() {
 	t.keys, t.accs, t.rows = keytable.New(typesOf(t.g.states[:t.g.keys])), t.accs[:0], 0
 	for _, f := range t.g.funcs {
 		t.accs = append(t.accs, f.New())
 	}
-}
-
-func (t *groupTable) free() {
-	t.keys, t.accs = nil, nil
 	t.mem.force(0)
 	t.setStuck(0)
+}
+
+// empty forgets the groups. Their room is kept for reuse unless it is itself
+// too much.
+func (t *groupTable) empty() {
+	t.keys.Reset()
+	for _, acc := range t.accs {
+		acc.Resize(0)
+	}
+	t.rows = 0
+	t.setStuck(0)
+	if room := t.footprint(); room > limits.PartialGroupBytes && t.g.partial || !t.mem.fit(room) {
+		t.free()
+	}
 }
 
 func (t *groupTable) len() int { return t.keys.Len() }
@@ -122,33 +132,32 @@ func (t *groupTable) makeRoom(worker, rows int) error {
 		return nil
 	}
 	if !g.partial && (groups == 1 || t.level == limits.SpillLevels) {
-		return t.outgrow()
+		// Workers' shares of one group may overlap, so they spill until it is whole.
+		if err := t.outgrow(); t.level > 0 || !errors.Is(err, errCrowded) {
+			return err
+		}
 	}
 	g.overflowed.Store(true)
-	var err error
+	defer t.empty()
 	if g.partial {
-		err = t.emitAll(g.ctx, worker)
-	} else {
-		err = t.spillAll(g.ctx)
+		return t.emitAll(g.ctx, worker)
 	}
-	t.keys.Reset()
-	for _, acc := range t.accs {
-		acc.Resize(0)
-	}
-	// The room is kept for reuse unless it is itself what does not fit.
-	if t.rows = 0; t.footprint() > limits.PartialGroupBytes && g.partial || !t.mem.fit(t.footprint()) {
-		t.renew()
-	}
-	t.setStuck(0)
-	return err
+	return t.spillAll(g.ctx)
 }
 
-// outgrow lets a table that cannot be split pass the budget, up to a point.
+// errCrowded says that a table which cannot be split has no room beside others
+// of its kind, but might have alone.
+var errCrowded = errors.New("other large groups hold the memory")
+
+// outgrow lets tables that cannot be split pass the budget, up to a point.
 func (t *groupTable) outgrow() error {
 	most := max(t.g.Budget.Limit(), limits.LeastGroupMemory)
-	if t.setStuck(t.mem.bytes); t.g.unspillable.Load() > most {
+	if int64(t.mem.bytes) > most {
 		return fmt.Errorf("the values of one group need more than %d MB, and a group cannot spill; "+
 			"raise the memory setting, or use approx_count_distinct or approx_percentile", most>>20)
+	}
+	if t.setStuck(t.mem.bytes); t.g.unspillable.Load() > most {
+		return errCrowded
 	}
 	return nil
 }
@@ -165,8 +174,10 @@ func (t *groupTable) emitAll(ctx context.Context, worker int) error {
 }
 
 func (t *groupTable) spillAll(ctx context.Context) error {
-	if t.writer == nil {
-		t.writer = t.spill().writer()
+	if t.writer == nil && t.level == 0 {
+		t.writer = t.g.spill().writer()
+	} else if t.writer == nil {
+		t.writer = t.g.newPartitions(t.g.states, t.level).writer()
 	}
 	return t.drain(ctx, true, func(b *batch.Batch) error { return t.writer.add(b, b.Cols[:t.g.keys]) })
 }
@@ -177,7 +188,21 @@ func (t *groupTable) spillLast(ctx context.Context) error {
 	if err := t.spillAll(ctx); err != nil {
 		return err
 	}
-	return t.writer.flush()
+	writer := t.writer
+	t.writer = nil
+	return writer.flush()
+}
+
+// discard frees the table and what it has spilled.
+func (t *groupTable) discard() {
+	if t.free(); t.writer == nil {
+		return
+	}
+	for i := range t.writer.to.spools {
+		t.writer.to.spools[i].free()
+	}
+	t.writer.mem.force(0)
+	t.writer = nil
 }
 
 // drain lends f every group's keys, with its states or else its results.

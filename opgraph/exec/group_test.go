@@ -117,6 +117,12 @@ func TestGroupFilterGuardsItsArguments(t *testing.T) {
 	rigExpect(t, rigNumbers(4), rigLocal("scan t | group: sum(6 / n) filter (where n > 0) | result"), false, []string{"11"})
 }
 
+func TestDistinctValuesOrderedByAnotherColumn(t *testing.T) {
+	for _, plan := range groupPlans(": string_agg(distinct (n % 3)::text, ',' order by n desc)", "") {
+		rigExpect(t, rigNumbers(8), plan, false, []string{"1,0,2"})
+	}
+}
+
 func TestGroupWithLargeStatesUnderATinyBudget(t *testing.T) {
 	for _, plan := range groupPlans("by n % 2 as k: count(distinct n) as kinds, median(n) as middle", "") {
 		rigExpect(t, rigNumbers(20_000), plan, false, []string{"0|10000|9999", "1|10000|10000"})
@@ -151,6 +157,15 @@ func TestGroupThatCannotSpillFailsClearly(t *testing.T) {
 	_, _, err := rig{cores: 2, memory: 1 << 20}.run(t, groupEndless(1<<40), plan)
 	if err == nil || !strings.Contains(err.Error(), "one group need more than 64 MB") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Each group fits what a group may have, but no two do together.
+func TestLargeGroupsTakeTurns(t *testing.T) {
+	plan := rigLocal("scan t | group by n % 3 as k: mode() within group (order by repeat('x', 2000 + n % 3)) as m | sort k | project length(m) | result")
+	rows, _, err := rig{cores: 3, batchRows: 200, memory: 1 << 20}.run(t, groupEndless(60_000), plan)
+	if err != nil || !slices.Equal(rows, []string{"2000", "2001", "2002"}) {
+		t.Errorf("got %v, %v", rows, err)
 	}
 }
 

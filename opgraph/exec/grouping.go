@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,10 @@ type grouping struct {
 	overflowed atomic.Bool
 	// unspillable counts the bytes of tables that cannot be split.
 	unspillable atomic.Int64
+
+	mu sync.Mutex
+	// postponed are merges that must have the memory to themselves.
+	postponed []func() error
 }
 
 func (o *operator) newGrouping(keys batch.Schema, funcs []*agg.Func, partial bool, emit Emit) *grouping {
@@ -40,13 +45,9 @@ func (o *operator) newGrouping(keys batch.Schema, funcs []*agg.Func, partial boo
 			g.states = append(g.states, batch.Column{Type: t})
 		}
 	}
-	g.spill = g.lazyPartitions(0)
-	g.tables = newPerWorker(o, func(int) *groupTable { return g.newTable(0, g.spill) })
+	g.spill = sync.OnceValue(func() *partitions { return g.newPartitions(g.states, 0) })
+	g.tables = newPerWorker(o, func(int) *groupTable { return g.newTable(0) })
 	return g
-}
-
-func (g *grouping) lazyPartitions(level int) func() *partitions {
-	return sync.OnceValue(func() *partitions { return g.newPartitions(g.states, level) })
 }
 
 // finish emits the groups once the input has ended.
@@ -79,6 +80,7 @@ func (g *grouping) finish() error {
 	}
 	if g.partial && (g.overflowed.Load() || g.Budget.Used()+heapFactor*int64(bytes) > g.Budget.Limit()/2) {
 		return g.forEach(len(tables), groups, func(ctx context.Context, worker, i int) error {
+			defer tables[i].free()
 			return tables[i].emitAll(ctx, worker)
 		})
 	}
@@ -86,32 +88,60 @@ func (g *grouping) finish() error {
 	if err != nil {
 		return err
 	}
-	parts := g.spill()
-	return g.forEach(len(parts.spools), parts.rows(), func(ctx context.Context, worker, i int) error {
-		return g.mergePartition(ctx, worker, &parts.spools[i], 1)
+	return g.mergePartitions(g.spill())
+}
+
+func (g *grouping) mergePartitions(parts *partitions) error {
+	mergers := newPerWorker(g.operator, func(int) *groupTable { return g.newTable(1) })
+	err := g.forEach(len(parts.spools), parts.rows(), func(ctx context.Context, worker, i int) error {
+		return mergers.get(worker).mergePartition(ctx, worker, &parts.spools[i])
+	})
+	for _, t := range mergers.take() {
+		t.free()
+	}
+	for i := 0; i < len(g.postponed) && err == nil; i++ {
+		err = g.postponed[i]()
+	}
+	return err
+}
+
+func (g *grouping) postpone(part *spool, level int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.postponed = append(g.postponed, func() error {
+		t := g.newTable(level)
+		defer t.free()
+		return t.mergePartition(g.ctx, 0, part)
 	})
 }
 
-// mergePartition emits the groups of a partition made at the level before.
-func (g *grouping) mergePartition(ctx context.Context, worker int, part *spool, level int) error {
+// mergePartition emits the groups of a partition made at the level before the
+// table's, and leaves the table empty for the next.
+func (t *groupTable) mergePartition(ctx context.Context, worker int, part *spool) error {
 	if part.rows == 0 {
 		return nil
 	}
-	t := g.newTable(level, g.lazyPartitions(level))
-	defer t.free()
-	if err := part.each(ctx, func(b *batch.Batch) error { return t.merge(worker, b) }); err != nil {
+	err := part.each(ctx, func(b *batch.Batch) error { return t.merge(worker, b) })
+	if errors.Is(err, errCrowded) {
+		t.discard()
+		t.g.postpone(part, t.level)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	part.free()
 	if t.writer == nil {
+		defer t.empty()
 		return t.emitAll(ctx, worker)
 	}
+	parts := t.writer.to
 	if err := t.spillLast(ctx); err != nil {
 		return err
 	}
-	parts := t.spill()
+	next := t.g.newTable(t.level + 1)
+	defer next.free()
 	for i := range parts.spools {
-		if err := g.mergePartition(ctx, worker, &parts.spools[i], level+1); err != nil {
+		if err := next.mergePartition(ctx, worker, &parts.spools[i]); err != nil {
 			return err
 		}
 	}

@@ -47,8 +47,8 @@ func (o *operator) start(emit Emit) error {
 		return runValues(o, emit)
 	case *opgraph.Input, *opgraph.Receive:
 		return runReceive(o, emit)
-	case given:
-		return o.readAll(spec.Reader, emit)
+	case *given:
+		return o.readAll(spec, emit)
 	case *opgraph.Select:
 		return runSelect(o, emit)
 	case *opgraph.Project:
@@ -97,7 +97,7 @@ func (t *task) produce(ctx context.Context, op *opgraph.Op, emit Emit) error {
 		return err
 	}
 	o := &operator{task: t, store: newStore(t.Env), ctx: ctx, op: op, cores: t.Runtime.Cores()}
-	defer o.store.close()
+	defer o.close()
 	if t.Analyze {
 		var report func()
 		emit, report = o.measure(emit)

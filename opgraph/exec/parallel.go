@@ -3,6 +3,9 @@ package exec
 import (
 	"context"
 	"fmt"
+	"path"
+	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -16,10 +19,21 @@ const parallelRows = 8192
 func guard(f func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error: %v", cause)
+			err = fmt.Errorf("internal error in %s: %v", panicSite(), cause)
 		}
 	}()
 	return f()
+}
+
+// panicSite names the function that panicked, for a deferred call's report.
+func panicSite() string {
+	var callers [16]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for {
+		if frame, more := frames.Next(); !more || !strings.HasPrefix(frame.Function, "runtime.") {
+			return fmt.Sprintf("%s:%d", path.Base(frame.Function), frame.Line)
+		}
+	}
 }
 
 // crew is workers that fail together: the first error cancels their context.

@@ -8,19 +8,28 @@ import (
 
 func runReceive(o *operator, emit Emit) error {
 	o.run.byOp[o.op].opened = true
-	return o.readAll(o.Exchange.Open(o.op), emit)
+	return o.readAll(&given{Reader: o.Exchange.Open(o.op)}, emit)
+}
+
+// given is a Reader that is closed only once. It is also the Spec of the
+// operator that reads Combine's rows.
+type given struct {
+	Reader
+	closed atomic.Bool
+}
+
+func (*given) Keyword() string { return "receive" }
+
+func (g *given) Close() {
+	if !g.closed.Swap(true) {
+		g.Reader.Close()
+	}
 }
 
 // readAll emits a Reader's rows and closes it. One worker reads until the rows
 // prove to be many.
-func (o *operator) readAll(r Reader, emit Emit) error {
-	var closed atomic.Bool
-	closeOnce := func() {
-		if !closed.Swap(true) {
-			r.Close()
-		}
-	}
-	defer closeOnce()
+func (o *operator) readAll(r *given, emit Emit) error {
+	defer r.Close()
 	read := func(ctx context.Context, worker, rows int) (more bool, err error) {
 		for rows > 0 {
 			if err := ctx.Err(); err != nil {
@@ -47,7 +56,7 @@ func (o *operator) readAll(r Reader, emit Emit) error {
 			return err
 		})
 		if err != nil {
-			closeOnce() // which wakes the workers that wait for rows
+			r.Close() // which wakes the workers that wait for rows
 		}
 	})
 	return c.end()

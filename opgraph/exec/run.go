@@ -132,20 +132,16 @@ func runSink(o *operator, emit Emit) error {
 // Combine applies opgraph.Combiner(tree) to rows of tree.Schema that came from
 // other peers, and closes the Reader. Call it from a task.
 func Combine(ctx context.Context, env *Env, tree *opgraph.Op, in Reader, emit Emit) error {
-	op := &opgraph.Op{Spec: given{in}, Schema: tree.Schema}
+	rows := &given{Reader: in}
+	op := &opgraph.Op{Spec: rows, Schema: tree.Schema}
 	if spec := opgraph.Combiner(tree); spec != nil {
 		op = &opgraph.Op{Spec: spec, Inputs: []*opgraph.Op{op}, Schema: tree.Schema}
 	}
 	return guard(func() error {
-		defer in.Close()
+		defer rows.Close()
 		return (&task{Env: env}).produce(ctx, op, emit)
 	})
 }
-
-// given is the operator that reads Combine's rows.
-type given struct{ Reader }
-
-func (given) Keyword() string { return "receive" }
 
 func typesOf(schema batch.Schema) []batch.Type {
 	types := make([]batch.Type, len(schema))

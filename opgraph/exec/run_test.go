@@ -88,7 +88,7 @@ func TestPanicsBecomeErrors(t *testing.T) {
 		return nil
 	}
 	_, err := runOnly(t.Context(), t, rig{cores: 2}.env(t, table), "scan t | sort n | result", runDiscard)
-	if err == nil || !strings.Contains(err.Error(), "in the source") {
+	if err == nil || !strings.Contains(err.Error(), "in the source") || !strings.Contains(err.Error(), t.Name()) {
 		t.Errorf("got %v", err)
 	}
 	for _, stage := range []string{"limit 5", "queue", "distinct", "sort n"} {

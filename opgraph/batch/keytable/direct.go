@@ -62,7 +62,9 @@ func (d *directIndex) span() uint64 { return uint64(d.high - d.low) }
 
 func (d *directIndex) covers(key int64) bool { return uint64(key-d.base) < uint64(len(d.ids)) }
 
-// find is negative if some key is missing.
+// find is negative if some key is missing. Inlined, its loop loses its registers.
+//
+//go:noinline
 func (d *directIndex) find(keys []int64, ids []int32) (all int32) {
 	index, base := d.ids, d.base
 	ids = ids[:len(keys)]

@@ -1,7 +1,6 @@
 package keytable
 
 import (
-	"encoding/binary"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
@@ -97,24 +96,19 @@ func hashColumn(hashes []uint64, v *batch.Vector, salt uint64) {
 		set(i, fold(uint64(days)^salt, uint64(nanos)^salt^spreadB))
 	}
 	if v.Type.Kind == batch.Array {
-		words := make([]uint64, len(hashes))
-		batch.Hash(words, v)
-		for i, word := range words {
+		whole := make([]uint64, len(hashes))
+		batch.Hash(whole, v)
+		for i, word := range whole {
 			set(i, word)
 		}
 		return
 	}
 	for i, s := range v.Strs {
 		var lo, hi uint64
-		switch b, n := batch.Bytes(s), len(s); {
-		case n > 16:
+		if len(s) <= shortBytes {
+			lo, hi = words(batch.Bytes(s))
+		} else {
 			lo = xxh3.HashStringSeed(s, salt)
-		case n >= 8:
-			lo, hi = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
-		case n >= 4:
-			lo, hi = uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
-		case n > 0:
-			lo = uint64(b[0]) | uint64(b[n/2])<<8 | uint64(b[n-1])<<16
 		}
 		set(i, fold(lo^salt, hi^salt^spreadB)+uint64(len(s)))
 	}

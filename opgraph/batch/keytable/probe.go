@@ -15,12 +15,26 @@ func (t *Table) Prober() *Prober { return &Prober{table: t} }
 
 // Find sets ids[i] to the number of row i's key, or to Missing.
 func (p *Prober) Find(cols []*batch.Vector, ids []int32) {
-	if t := p.table; len(t.direct.ids) > 0 {
-		t.direct.find(cols[0].Ints, ids)
-		t.findNulls(cols[0], ids)
-		return
+	if _, indexed := p.table.findIndexed(cols, ids); !indexed {
+		p.find(cols, ids)
 	}
-	p.find(cols, ids)
+}
+
+// findIndexed is Find without hashing, if the keys allow it.
+func (t *Table) findIndexed(cols []*batch.Vector, ids []int32) (found, indexed bool) {
+	var all int32
+	switch {
+	case t.direct.ids != nil:
+		all = t.direct.find(cols[0].Ints, ids)
+	case t.short.entries != nil:
+		all = t.short.find(cols[0].Strs, ids)
+	default:
+		return false, false
+	}
+	if cols[0].HasNulls() {
+		all = t.findNulls(cols[0], ids)
+	}
+	return all >= 0, true
 }
 
 // find is Find that reports whether every key was found. If not, it leaves the
@@ -31,11 +45,8 @@ func (p *Prober) find(cols []*batch.Vector, ids []int32) bool {
 		clear(ids)
 		return true
 	}
-	direct := len(t.direct.ids) > 0
-	if direct && t.direct.find(cols[0].Ints, ids) >= 0 && !cols[0].HasNulls() {
-		return true
-	}
-	if direct && t.findNulls(cols[0], ids) >= 0 {
+	found, indexed := t.findIndexed(cols, ids)
+	if found {
 		return true
 	}
 	p.hashes = sized(p.hashes, len(ids))
@@ -44,7 +55,7 @@ func (p *Prober) find(cols []*batch.Vector, ids []int32) bool {
 	} else {
 		Hash(p.hashes, secretSeed, cols)
 	}
-	if direct {
+	if indexed {
 		return false
 	}
 	if t.Len() == 0 {
@@ -77,9 +88,6 @@ func (p *Prober) find(cols []*batch.Vector, ids []int32) bool {
 // findNulls corrects the NULL rows of a key's only column. Like the functions
 // below, it is negative if some key is missing.
 func (t *Table) findNulls(v *batch.Vector, ids []int32) (all int32) {
-	if !v.HasNulls() {
-		return Missing
-	}
 	for i, null := range v.Nulls {
 		id := ids[i]
 		if null {

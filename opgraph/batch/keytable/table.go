@@ -31,6 +31,7 @@ type Table struct {
 	// null numbers the NULL key of a table with one column. It has no slot.
 	null   int32
 	direct directIndex
+	short  shortIndex
 
 	prober Prober
 	fresh  []int32
@@ -66,7 +67,7 @@ func (t *Table) Footprint() int {
 func (t *Table) Reset() {
 	t.keys.Reset(0)
 	clear(t.slots)
-	t.null, t.direct = Missing, directIndex{}
+	t.null, t.direct, t.short = Missing, directIndex{}, shortIndex{}
 }
 
 // Insert sets ids[i] to the number of row i's key, first adding a copy of the
@@ -79,6 +80,8 @@ func (t *Table) Insert(cols []*batch.Vector, ids []int32) (fresh []int32) {
 	}
 	if len(cols) == 1 && len(cols[0].Ints) > 0 {
 		t.direct.update(t.keys.Cols[0], len(t.fresh), len(ids))
+	} else if len(cols) == 1 && cols[0].Type.Kind == batch.Text {
+		t.short.update(t.keys.Cols[0], len(ids))
 	}
 	return t.fresh
 }

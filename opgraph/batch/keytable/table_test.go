@@ -3,6 +3,7 @@ package keytable
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -61,6 +62,26 @@ func TestNumbersMatchAModel(t *testing.T) {
 			}
 			if table.Prober().Find(all.Cols, got); !slices.Equal(got, want) {
 				t.Fatalf("seed %d, %v: Find gave %v, want %v", seed, types, got, want)
+			}
+		}
+	}
+}
+
+func TestShortStringsThatDifferInOneByte(t *testing.T) {
+	for length := range shortBytes + 2 {
+		v := &batch.Vector{Type: batch.TextType}
+		for range 200 {
+			v.AppendValue(batch.NullValue(v.Type))
+			v.AppendValue(batch.TextValue(strings.Repeat("a", length/2)))
+			for at := range length + 1 {
+				v.AppendValue(batch.TextValue((strings.Repeat("a", at) + "b" + strings.Repeat("a", length))[:length]))
+			}
+		}
+		all := &batch.Batch{Rows: v.Len(), Cols: []*batch.Vector{v}}
+		table, got := New([]batch.Type{v.Type}), make([]int32, all.Rows)
+		for range 2 {
+			if table.Insert(all.Cols, got); !slices.Equal(got, numberBySorting(all)) {
+				t.Errorf("length %d: keys were numbered wrongly", length)
 			}
 		}
 	}

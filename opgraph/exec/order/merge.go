@@ -1,6 +1,10 @@
 package order
 
-import "github.com/pierql/pier/opgraph/batch"
+import (
+	"slices"
+
+	"github.com/pierql/pier/opgraph/batch"
+)
 
 // Run gives sorted rows, a batch at a time, and then nil. A batch has rows, and
 // is lent until the next call.
@@ -108,41 +112,34 @@ func (m *merger) sink(i int) {
 // gather makes out the picked rows. Its strings point into the runs' batches.
 func (m *merger) gather(out *batch.Batch, picks []place) {
 	out.Reset(len(picks))
-	var sources [64]*batch.Vector
 	for c, v := range out.Cols {
-		from, nulls := sources[:0], false
-		for _, b := range m.batches {
-			if b == nil {
-				from = append(from, nil)
-				continue
-			}
-			from, nulls = append(from, b.Cols[c]), nulls || b.Cols[c].HasNulls()
-		}
-		for i := range v.Bools {
-			v.Bools[i] = from[picks[i].run].Bools[picks[i].row]
-		}
-		for i := range v.Ints {
-			v.Ints[i] = from[picks[i].run].Ints[picks[i].row]
-		}
-		for i := range v.Floats {
-			v.Floats[i] = from[picks[i].run].Floats[picks[i].row]
-		}
-		for i := range v.Strs {
-			v.Strs[i] = from[picks[i].run].Strs[picks[i].row]
-		}
-		for i := range v.Decs {
-			v.Decs[i] = from[picks[i].run].Decs[picks[i].row]
-		}
-		for i := range v.Spans {
-			v.Spans[i] = from[picks[i].run].Spans[picks[i].row]
-		}
-		for i := range v.Addrs {
-			v.Addrs[i] = from[picks[i].run].Addrs[picks[i].row]
-		}
-		if nulls {
+		interleave(v.Bools, m.batches, c, picks, func(v *batch.Vector) []bool { return v.Bools })
+		interleave(v.Ints, m.batches, c, picks, func(v *batch.Vector) []int64 { return v.Ints })
+		interleave(v.Floats, m.batches, c, picks, func(v *batch.Vector) []float64 { return v.Floats })
+		interleave(v.Strs, m.batches, c, picks, func(v *batch.Vector) []string { return v.Strs })
+		interleave(v.Decs, m.batches, c, picks, func(v *batch.Vector) []batch.Dec { return v.Decs })
+		interleave(v.Spans, m.batches, c, picks, func(v *batch.Vector) []batch.Span { return v.Spans })
+		interleave(v.Addrs, m.batches, c, picks, func(v *batch.Vector) []batch.Addr { return v.Addrs })
+		if slices.ContainsFunc(m.batches, func(b *batch.Batch) bool { return b != nil && b.Cols[c].HasNulls() }) {
 			for i := range v.UseNulls() {
-				v.Nulls[i] = from[picks[i].run].IsNull(int(picks[i].row))
+				v.Nulls[i] = m.batches[picks[i].run].Cols[c].IsNull(int(picks[i].row))
 			}
 		}
+	}
+}
+
+// interleave fills dst, if it is the slice in use, from a column of the batches.
+func interleave[T any](dst []T, batches []*batch.Batch, column int, picks []place, values func(*batch.Vector) []T) {
+	if len(dst) == 0 {
+		return
+	}
+	from := make([][]T, len(batches))
+	for run, b := range batches {
+		if b != nil {
+			from[run] = values(b.Cols[column])
+		}
+	}
+	for i, at := range picks {
+		dst[i] = from[at.run][at.row]
 	}
 }

@@ -40,7 +40,11 @@ func Before(keys []Key, b, bound *batch.Batch, row int, sel []int32) []int32 {
 	}
 	key := keys[0]
 	v, limit := b.Cols[key.Column], key.prefix(bound.Cols[key.Column], row)
+	plainInts := len(v.Ints) > 0 && !v.HasNulls()
 	for i := range b.Rows {
+		if plainInts && uint64(v.Ints[i])^signBit^key.flip() > limit {
+			continue // the usual case, without a call
+		}
 		if word := key.prefix(v, i); word < limit || word == limit && Compare(keys, b, i, bound, row) < 0 {
 			sel = append(sel, int32(i))
 		}

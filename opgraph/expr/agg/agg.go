@@ -195,13 +195,17 @@ func types(list ...batch.Type) []batch.Type { return list }
 
 // perGroup is a value for each group, at first the zero value. Embedding it
 // gives an Accumulator its Resize and Footprint.
-type perGroup[T any] struct{ of []T }
+type perGroup[T any] struct {
+	of []T
+	// beyond counts the bytes that the values point to.
+	beyond int
+}
 
 func (p *perGroup[T]) Resize(groups int) {
 	switch {
 	case groups == 0:
 		clear(p.of)
-		p.of = p.of[:0]
+		p.of, p.beyond = p.of[:0], 0
 	case groups > cap(p.of):
 		p.of = append(make([]T, 0, max(groups, 2*len(p.of))), p.of...)[:groups]
 	case groups > len(p.of):
@@ -211,7 +215,7 @@ func (p *perGroup[T]) Resize(groups int) {
 
 func (p *perGroup[T]) Footprint() int {
 	var one T
-	return cap(p.of) * int(unsafe.Sizeof(one))
+	return cap(p.of)*int(unsafe.Sizeof(one)) + p.beyond
 }
 
 func resetAll(vectors []*batch.Vector, rows int) {

@@ -40,18 +40,8 @@ const (
 
 type approxDistinct struct {
 	perGroup[cardinality]
-	bytes  int
 	hashes []uint64
 }
-
-func (a *approxDistinct) Resize(groups int) {
-	a.perGroup.Resize(groups)
-	if groups == 0 {
-		a.bytes = 0
-	}
-}
-
-func (a *approxDistinct) Footprint() int { return a.perGroup.Footprint() + a.bytes }
 
 func (a *approxDistinct) add(c *cardinality, hash uint64) {
 	if c.sketch != nil {
@@ -64,7 +54,7 @@ func (a *approxDistinct) add(c *cardinality, hash uint64) {
 	}
 	old := cap(c.hashes)
 	c.hashes = slices.Insert(c.hashes, at, hash)
-	a.bytes += 8 * (cap(c.hashes) - old)
+	a.beyond += 8 * (cap(c.hashes) - old)
 	if len(c.hashes) > mostListedHashes {
 		a.startSketch(c)
 	}
@@ -78,7 +68,7 @@ func (a *approxDistinct) startSketch(c *cardinality) {
 	for _, hash := range c.hashes {
 		c.sketch.InsertHash(hash)
 	}
-	a.bytes += registerBytes - 8*cap(c.hashes)
+	a.beyond += registerBytes - 8*cap(c.hashes)
 	c.hashes = nil
 }
 

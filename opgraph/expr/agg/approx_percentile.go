@@ -54,18 +54,8 @@ type distribution struct {
 type approxPercentile struct {
 	perGroup[distribution]
 	percentile
-	bins  mapping.IndexMapping
-	bytes int
+	bins mapping.IndexMapping
 }
-
-func (a *approxPercentile) Resize(groups int) {
-	a.perGroup.Resize(groups)
-	if groups == 0 {
-		a.bytes = 0
-	}
-}
-
-func (a *approxPercentile) Footprint() int { return a.perGroup.Footprint() + a.bytes }
 
 // outermost is where the sketch counts the values that are beyond it: the
 // infinities, and NaN, which is the greatest.
@@ -93,7 +83,7 @@ func (a *approxPercentile) add(d *distribution, x, count float64) error {
 			bytes += usedBinBytes
 			return false
 		})
-		a.bytes += bytes - d.bytes
+		a.beyond += bytes - d.bytes
 		d.bytes, d.measured = bytes, d.additions
 	}
 	return nil

@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -106,6 +107,9 @@ func (c Call) joining(f *Func, keepNulls bool, newJoiner func() joiner) *Func {
 		join := newJoiner()
 		return func(all *batch.Batch, rows []int32, result *batch.Vector, i int) error {
 			c.sort(all, rows)
+			if c.Distinct && len(c.Order) > 0 {
+				rows = firstOfEach(all.Cols[:len(c.Args)], rows)
+			}
 			if buf = join(buf[:0], all, rows); len(buf) > limits.AggregateBytes {
 				return fmt.Errorf("a value of %s is over the limit of %d MB", c.Name, limits.AggregateBytes>>20)
 			}
@@ -142,6 +146,28 @@ func (c Call) sort(all *batch.Batch, rows []int32) {
 		}
 		return i - j
 	})
+}
+
+// firstOfEach drops the rows that repeat an earlier one's arguments. Under
+// DISTINCT there are such rows if they differ in the terms of the ordering.
+func firstOfEach(args []*batch.Vector, rows []int32) []int32 {
+	compare := func(x, y int32) (order int) {
+		for _, v := range args {
+			order = cmp.Or(order, batch.Compare(v, int(rows[x]), v, int(rows[y])))
+		}
+		return order
+	}
+	places := make([]int32, len(rows))
+	for i := range places {
+		places[i] = int32(i)
+	}
+	slices.SortStableFunc(places, compare)
+	places = slices.CompactFunc(places, func(x, y int32) bool { return compare(x, y) == 0 })
+	slices.Sort(places)
+	for i, place := range places {
+		rows[i] = rows[place]
+	}
+	return rows[:len(places)]
 }
 
 func bindStringAgg(c Call) (*Func, error) {

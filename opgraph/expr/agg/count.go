@@ -30,12 +30,34 @@ func (a *count) Update(groups []int32, inputs []*batch.Vector) error {
 		}
 	case len(counts) == 1:
 		counts[0] += int64(len(groups))
+	case len(counts) <= fewGroups && len(groups) >= 8*fewGroups:
+		countFew(counts, groups)
 	default:
 		for _, g := range groups {
 			counts[g]++
 		}
 	}
 	return nil
+}
+
+const fewGroups = 64
+
+// countFew keeps four counters for each group, so that rows of one group do not
+// each wait for the last one's addition.
+func countFew(counts []int64, groups []int32) {
+	var lanes [4][fewGroups]int32
+	for ; len(groups) >= 4; groups = groups[4:] {
+		lanes[0][groups[0]&(fewGroups-1)]++
+		lanes[1][groups[1]&(fewGroups-1)]++
+		lanes[2][groups[2]&(fewGroups-1)]++
+		lanes[3][groups[3]&(fewGroups-1)]++
+	}
+	for _, g := range groups {
+		counts[g]++
+	}
+	for g := range counts {
+		counts[g] += int64(lanes[0][g] + lanes[1][g] + lanes[2][g] + lanes[3][g])
+	}
 }
 
 func (a *count) Merge(groups []int32, state []*batch.Vector) error {

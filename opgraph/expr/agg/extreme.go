@@ -50,8 +50,7 @@ type extreme struct {
 // It is NULL for the groups that have no row.
 type cells struct {
 	batch.Vector
-	texts     perGroup[[]byte]
-	textBytes int
+	texts perGroup[[]byte]
 }
 
 func (c *cells) set(g int, from *batch.Vector, i int) {
@@ -59,7 +58,7 @@ func (c *cells) set(g int, from *batch.Vector, i int) {
 	if len(c.Strs) > 0 {
 		old := c.texts.of[g]
 		c.texts.of[g] = append(old[:0], value.Str...)
-		c.textBytes += cap(c.texts.of[g]) - cap(old)
+		c.texts.beyond += cap(c.texts.of[g]) - cap(old)
 		value.Str = batch.View(c.texts.of[g])
 	}
 	c.Set(g, value)
@@ -71,7 +70,6 @@ func (a *extreme) Resize(groups int) {
 		old := c.Len()
 		if groups == 0 {
 			clear(c.Strs)
-			c.textBytes = 0
 		} else if groups <= old {
 			return
 		}
@@ -86,7 +84,7 @@ func (a *extreme) Resize(groups int) {
 func (a *extreme) Footprint() int {
 	total := 0
 	for i := range a.cols {
-		total += a.cols[i].Footprint() + a.cols[i].texts.Footprint() + a.cols[i].textBytes
+		total += a.cols[i].Footprint() + a.cols[i].texts.Footprint()
 	}
 	return total
 }

@@ -105,7 +105,8 @@ func (a *intSum) State(groups []int32, state []*batch.Vector) {
 func (a *intSum) Result(groups []int32, result *batch.Vector) error {
 	result.Reset(len(groups))
 	for i, g := range groups {
-		switch t, ok := a.of[g], true; {
+		var ok bool
+		switch t := a.of[g]; {
 		case t.n == 0:
 			result.SetNull(i)
 		case a.mean:

@@ -31,18 +31,8 @@ func (d *longDecimal) add(coefficient *big.Int, scale int) {
 // byte for its scale and then its digits.
 type decimalSum struct {
 	perGroup[decimalTotal]
-	mean    bool
-	carries int
+	mean bool
 }
-
-func (a *decimalSum) Resize(groups int) {
-	a.perGroup.Resize(groups)
-	if groups == 0 {
-		a.carries = 0
-	}
-}
-
-func (a *decimalSum) Footprint() int { return a.perGroup.Footprint() + a.carries*largeSumsBytes }
 
 func (a *decimalSum) add(t *decimalTotal, n int64, x batch.Dec) {
 	t.n += n
@@ -58,7 +48,7 @@ func (a *decimalSum) add(t *decimalTotal, n int64, x batch.Dec) {
 func (a *decimalSum) carry(t *decimalTotal, coefficient *big.Int, scale int) {
 	if t.carried == nil {
 		t.carried = new(longDecimal)
-		a.carries++
+		a.beyond += largeSumsBytes
 	}
 	t.carried.add(coefficient, scale)
 }

@@ -37,19 +37,9 @@ const (
 
 type exactSpread struct {
 	perGroup[powerSums]
-	lost   int64
-	root   bool
-	larges int
+	lost int64
+	root bool
 }
-
-func (a *exactSpread) Resize(groups int) {
-	a.perGroup.Resize(groups)
-	if groups == 0 {
-		a.larges = 0
-	}
-}
-
-func (a *exactSpread) Footprint() int { return a.perGroup.Footprint() + a.larges*largeSumsBytes }
 
 func (a *exactSpread) Update(groups []int32, inputs []*batch.Vector) error {
 	v := inputs[0]
@@ -84,7 +74,7 @@ func (a *exactSpread) Update(groups []int32, inputs []*batch.Vector) error {
 func (a *exactSpread) addLarge(s *powerSums, scale int, sum, squares *big.Int) {
 	if s.large == nil {
 		s.large = new(largeSums)
-		a.larges++
+		a.beyond += largeSumsBytes
 	}
 	if scale > s.scale {
 		ownSum, ownSquares := s.totals()
@@ -133,7 +123,8 @@ func (a *exactSpread) State(groups []int32, state []*batch.Vector) {
 func (a *exactSpread) Result(groups []int32, result *batch.Vector) error {
 	result.Reset(len(groups))
 	for i, g := range groups {
-		if s, ok := &a.of[g], true; s.n <= a.lost {
+		var ok bool
+		if s := &a.of[g]; s.n <= a.lost {
 			result.SetNull(i)
 		} else if result.Decs[i], ok = a.finish(s); !ok {
 			return errDecimalRange
