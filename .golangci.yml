@@ -74,6 +74,30 @@ linters:
             - github.com/pierql/pier/internal/wire
             - github.com/pierql/pier/softstate
             - github.com/pierql/pier/vri$
+        published:
+          list-mode: lax
+          files: ["${base-path}/published/*.go", "!$test"]
+          deny: [{pkg: github.com/pierql/pier/, desc: against the import arrows}]
+          allow:
+            - github.com/pierql/pier/dht$
+            - github.com/pierql/pier/internal/limits
+            - github.com/pierql/pier/internal/trust
+            - github.com/pierql/pier/internal/wire
+            - github.com/pierql/pier/opgraph/batch
+            - github.com/pierql/pier/roster
+            - github.com/pierql/pier/softstate
+            - github.com/pierql/pier/vri$
+        layout:
+          list-mode: lax
+          files: ["${base-path}/published/layout/**.go", "!$test"]
+          deny: [{pkg: github.com/pierql/pier/, desc: against the import arrows}]
+          allow:
+            - github.com/pierql/pier/internal/limits
+            - github.com/pierql/pier/internal/trust
+            - github.com/pierql/pier/internal/wire
+            - github.com/pierql/pier/opgraph/batch
+            - github.com/pierql/pier/opgraph/expr
+            - github.com/pierql/pier/vri$
         batch:
           list-mode: lax
           files: ["${base-path}/opgraph/batch/**.go", "!$test"]
@@ -164,6 +188,7 @@ linters:
             - github.com/pierql/pier/internal/trust
             - github.com/pierql/pier/internal/wire
             - github.com/pierql/pier/node
+            - github.com/pierql/pier/published
             - github.com/pierql/pier/opgraph$
             - github.com/pierql/pier/opgraph/batch
             - github.com/pierql/pier/opgraph/exec
@@ -183,6 +208,8 @@ linters:
             - github.com/pierql/pier/opgraph$
             - github.com/pierql/pier/opgraph/batch
             - github.com/pierql/pier/opgraph/expr
+            - github.com/pierql/pier/published/layout
+            - github.com/pierql/pier/vri$
             - github.com/pierql/pier/sql
             - github.com/pierql/pier/ufl
         shared:
@@ -204,7 +231,7 @@ linters:
       - std-error-handling
     rules:
       - linters: [forbidigo]
-        path-except: ^(dht|softstate|roster|node)/[^/]*\.go$
+        path-except: ^(dht|softstate|roster|published|node)/[^/]*\.go$
       - linters: [forbidigo]
         path: _test\.go$
 

@@ -11,15 +11,11 @@ import (
 	"github.com/pierql/pier/opgraph/expr"
 )
 
-// partitionOf mixes the hash again, so that an owner's rows do not all agree in
-// the bits that its own tables and spills go by.
-func partitionOf(hash uint64) int { return int((hash * 0x9e3779b97f4a7c15) >> 32 % limits.Partitions) }
-
 // putWriter sends each row to the owner of its keys' partition.
 type putWriter struct {
 	spec    *opgraph.Put
 	owners  []*stream
-	ownerOf [limits.Partitions]uint8
+	ownerOf [batch.Partitions]uint8
 	// stageBytes is how much a worker collects for one owner before it sends.
 	stageBytes int
 	workers    []*putWorker
@@ -72,7 +68,7 @@ func (w *putWriter) write(worker int, b *batch.Batch) error {
 		return err
 	}
 	for row, hash := range pw.hashes {
-		owner := w.ownerOf[partitionOf(hash)]
+		owner := w.ownerOf[batch.PartitionOf(hash)]
 		pw.selected[owner] = append(pw.selected[owner], int32(row))
 	}
 	rowBytes, wanted := b.Size()/b.Rows+1, false

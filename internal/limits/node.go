@@ -39,8 +39,6 @@ const (
 	// ProbedHosts the most that it checks on.
 	ProbeDelay  = 300 * time.Millisecond
 	ProbedHosts = 128
-	// Partitions is the number of hash partitions.
-	Partitions = 256
 	// Owners bounds the peers that own a query's partitions.
 	Owners = 32
 	// OwnerWait is how long a proxy waits for the peers that it asks to be owners.
