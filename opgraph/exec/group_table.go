@@ -132,9 +132,13 @@ func (t *groupTable) makeRoom(worker, rows int) error {
 		return nil
 	}
 	if !g.partial && (groups == 1 || t.level == limits.SpillLevels) {
-		// Workers' shares of one group may overlap, so they spill until it is whole.
 		if err := t.outgrow(); t.level > 0 || !errors.Is(err, errCrowded) {
 			return err
+		}
+		// Workers' shares of one group may overlap, so their sum proves nothing.
+		// One keeps its share, to find out soon if it is too large; the rest spill.
+		if g.keeper.CompareAndSwap(nil, t) || g.keeper.Load() == t {
+			return nil
 		}
 	}
 	g.overflowed.Store(true)

@@ -154,7 +154,7 @@ func groupEndless(rows int64) rigTable {
 
 func TestGroupThatCannotSpillFailsClearly(t *testing.T) {
 	plan := rigLocal("scan t | group: string_agg(repeat('x', 1000 + n % 2), '') | result")
-	_, _, err := rig{cores: 2, memory: 1 << 20}.run(t, groupEndless(1<<40), plan)
+	_, _, err := rig{cores: 2, memory: 1 << 20}.run(t, groupEndless(200_000), plan)
 	if err == nil || !strings.Contains(err.Error(), "one group need more than 64 MB") {
 		t.Errorf("got %v", err)
 	}

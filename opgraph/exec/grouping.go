@@ -32,6 +32,8 @@ type grouping struct {
 	overflowed atomic.Bool
 	// unspillable counts the bytes of tables that cannot be split.
 	unspillable atomic.Int64
+	// keeper is the workers' table that stays in memory when those are too many.
+	keeper atomic.Pointer[groupTable]
 
 	mu sync.Mutex
 	// postponed are merges that must have the memory to themselves.

@@ -115,10 +115,11 @@ func TestCancellationEndsEveryPhase(t *testing.T) {
 		}
 
 		ctx, cancel = context.WithCancel(t.Context())
-		table := groupEndless(1 << 60)
+		table := groupEndless(100_000)
 		scan := table.scan
 		table.scan = func(ctx context.Context, req *access.Request) error {
-			go cancel()
+			cancel()
+			<-ctx.Done() // the tee passes it on
 			return scan(ctx, req)
 		}
 		_, err = runOnly(ctx, t, rig{cores: 2}.env(t, table), "x = scan t | "+stage+" | tee; union x, x | result", runDiscard)
