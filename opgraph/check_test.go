@@ -168,7 +168,7 @@ func TestRefusals(t *testing.T) {
 		local("scan log | result | limit 1"):                                            `nothing can follow result`,
 		local("t = scan log; t | result; t | result"):                                   `this is a second`,
 		local(""): `is empty`,
-		local("scan log | " + strings.Repeat("queue | ", limits.Operators) + "result"):                                                `more than 4096 operators`,
+		local("t = scan log; union t, t | " + strings.Repeat("queue | ", limits.Operators-3) + "result"):                              `more than 4096 operators`,
 		local("values (" + strings.Repeat("1, ", limits.Columns) + "1) | result"):                                                     `the limit is 4096`,
 		strings.Repeat(local(""), limits.Opgraphs+1):                                                                                  `more than 256 opgraphs`,
 		graphs("all: scan log | result"):                                                                                              `result runs on the proxy`,

@@ -16,6 +16,8 @@ import (
 type builder struct {
 	syntax.Converter
 	streams map[string]*stream
+	// operators counts those of the whole plan.
+	operators int
 }
 
 // stream is a statement with a name, which may be read before it is defined.
@@ -161,6 +163,9 @@ func (b *builder) pipeline(s *statement) (last *opgraph.Op, err error) {
 	}
 	for _, st := range s.Stages {
 		op := &opgraph.Op{Pos: syntax.Pos(st.Pos)}
+		if b.operators++; b.operators > limits.Operators {
+			return nil, expr.Errorf(op.Pos, "the plan has more than %d operators", limits.Operators)
+		}
 		if op.Spec, err = b.spec(st); err != nil {
 			return nil, err
 		}

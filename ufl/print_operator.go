@@ -86,18 +86,10 @@ func clause(lead, body string) string {
 	return lead + body
 }
 
-// exprText puts in parentheses an expression whose | would end the operator.
+// exprText writes an expression that may be absent.
 func exprText(e *expr.Expr) string {
 	if e == nil {
 		return ""
-	}
-	hasPipe := false
-	e.Walk(func(e *expr.Expr) bool {
-		hasPipe = hasPipe || e.Op == expr.OpCall && e.Name == "|"
-		return !hasPipe
-	})
-	if hasPipe {
-		return "(" + e.String() + ")"
 	}
 	return e.String()
 }

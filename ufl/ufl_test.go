@@ -4,12 +4,14 @@ import (
 	"errors"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/batch/batchtest"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/ufl"
 )
@@ -158,7 +160,7 @@ func TestParseErrors(t *testing.T) {
 		local("scan t | group: sum(a) + 1 | result"):                `group takes only calls of aggregates`,
 		local("scan t | project count(*) | result"):                 `the aggregate count cannot stand here`,
 		local("scan t | window: rank() over (order by a) | result"): `here OVER takes only a frame`,
-		local("scan t | select a in (select 1) | result"):           `line 2`,
+		local("scan t | select a in (select 1) | result"):           `line 2, column 22: a subquery cannot stand here`,
 		local("errors = scan t; erors | result"):                    `line 2, column 18: this opgraph has no stream "erors"; did you mean "errors"?`,
 		local("access_log | result"):                                `a pipeline starts with scan`,
 		local("a = scan t; scan t | result"):                        `nothing reads the stream "a"`,
@@ -177,26 +179,36 @@ func TestParseErrors(t *testing.T) {
 	}
 }
 
-// FuzzParse holds that no text crashes the parser or the checker, and that what
-// parses prints as a fixed point.
-func FuzzParse(f *testing.F) {
-	f.Add(example)
-	f.Add(local(`b = input blocked; scan csv('x', header => true) as (a inet, n bigint[]) | unnest n as m | mark join b on tag like 'a%' test a <<= cidr::inet
-		| window partition by a order by m desc: lag(m, 2), sum(m) over (range 1 preceding) | project *, case m when 1 then E'\n' end | result`))
-	f.Add(local(`v = values (1, 'a'), (2.5, null) as (a, b text); union v, v | group by b: percentile_cont(0.5) within group (order by a) | top 1 by b | result`))
-	f.Fuzz(func(t *testing.T, text string) {
+// No text may crash the parser or the checker, and what parses prints as a fixed point.
+func TestDamagedPlans(t *testing.T) {
+	var plans [][]string
+	for _, text := range []string{
+		example,
+		local(`b = input blocked; scan csv('x', header => true) as (a inet, n bigint[]) | unnest n as m | mark join b on tag like 'a%' test a <<= cidr::inet
+			| window partition by a order by m desc: lag(m, 2), sum(m) over (range 1 preceding) | project *, case m when 1 then E'\n' end | result`),
+		local(`v = values (1, 'a'), (2.5, null) as (a, b text); union v, v | group by b: percentile_cont(0.5) within group (order by a) | top 1 by b | result`),
+	} {
+		check(t, parse(t, text))
+		plans = append(plans, regexp.MustCompile(`--.*\n|E?'[^']*'|[\w.]+|[:<=>]+|\S`).FindAllString(text, -1))
+	}
+	for seed := range 300 {
+		r := batchtest.Rand(seed)
+		tokens := slices.Clone(batchtest.Pick(r, plans...))
+		donor := batchtest.Pick(r, plans...)
+		at, from := r.IntN(len(tokens)-2), r.IntN(len(donor)-2)
+		text := strings.Join(slices.Replace(tokens, at, at+r.IntN(3), donor[from:from+r.IntN(3)]...), " ")
 		plan, err := ufl.Parse(text)
 		if err == nil {
-			once := ufl.Print(parse(t, ufl.Print(plan)))
+			once := ufl.Print(plan)
 			if twice := ufl.Print(parse(t, once)); twice != once {
-				t.Errorf("%s\nbecame\n%s", once, twice)
+				t.Errorf("seed %d: %s\nbecame\n%s", seed, once, twice)
 			}
 			_, err = opgraph.Check(plan, catalog, time.Unix(1e9, 0))
 		}
 		if e := (*expr.Error)(nil); err != nil && !errors.As(err, &e) {
-			t.Errorf("%T: %v", err, err)
+			t.Errorf("seed %d: %T: %v", seed, err, err)
 		}
-	})
+	}
 }
 
 func BenchmarkParse(b *testing.B) {

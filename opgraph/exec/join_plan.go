@@ -274,9 +274,21 @@ func (p *joinPlan) addBound(m *matcher, e *expr.Expr) bool {
 	if op == "" || m.terms.Network != nil || len(m.terms.Bounds) == mostBounds {
 		return false
 	}
+	// An operand is computed for every row, even one that the keys pair with none.
+	if len(m.terms.Keys) > 0 && (needsGuard(left) || needsGuard(right)) {
+		return false
+	}
 	term := p.term(left, op, right)
 	m.terms.Bounds = append(m.terms.Bounds, term)
 	return term.Right == m.terms.Bounds[0].Right
+}
+
+// needsGuard reports whether e can fail other than by overflow, as a cast can.
+func needsGuard(e *expr.Expr) bool {
+	if e.Op == expr.OpCall && (e.Name == "+" || e.Name == "-" || e.Name == "*") {
+		return slices.ContainsFunc(e.Args, needsGuard)
+	}
+	return e.CanFail()
 }
 
 // addNullMatchers finds the pairs for which a Mark's In is NULL. Where it is made

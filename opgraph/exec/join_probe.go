@@ -84,6 +84,8 @@ func (p *prober) joinBlock(b *batch.Batch, states []matchState, last bool) (err 
 func (p *prober) search(s *pairSearch) error {
 	spans := s.finder.Find(p.batch)
 	switch {
+	case p.pairs() && s.finder.Unique():
+		return p.tryUnique(s, spans)
 	case p.pairs():
 		return p.try(s, spans, math.MaxInt32)
 	case s.test == nil:
@@ -104,6 +106,17 @@ func (p *prober) search(s *pairSearch) error {
 			return err
 		}
 	}
+}
+
+// tryUnique is try for spans of one candidate each.
+func (p *prober) tryUnique(s *pairSearch, spans []joinindex.Span) error {
+	lefts, rights := slices.Grow(p.lefts[:0], len(spans))[:len(spans)], slices.Grow(p.rights[:0], len(spans))[:len(spans)]
+	rows := s.finder.Rows
+	for i, span := range spans {
+		lefts[i], rights[i] = span.Left, rows[span.Lo]
+	}
+	p.lefts, p.rights = lefts, rights
+	return p.test(s, lefts, rights)
 }
 
 // try takes up to quota candidates from the front of each span, and tests them.

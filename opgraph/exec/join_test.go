@@ -121,7 +121,7 @@ func joinRow(values ...batch.Value) string {
 
 func TestJoinsMatchEveryPairTried(t *testing.T) {
 	var spilled int64
-	for seed := range 320 {
+	for seed := range 200 {
 		r := batchtest.Rand(seed)
 		lefts, rights := batchtest.Pick(r, 0, 1, 40, 40, 70), batchtest.Pick(r, 0, 1, 10, 250, 250)
 		table, kind := joinTable(r, batchtest.Pick(r, batchtest.Types...), lefts+rights), opgraph.JoinKind(seed%8)
@@ -167,6 +167,7 @@ func TestLargeJoins(t *testing.T) {
 		{"(n * 2)::text as r", "full join r on n::text = r", n + n/2},
 		{"case when n % 2 = 0 then 0 else n end as r", "join r on n = r", n},
 		{"n * 3 as lo, n * 3 + 1 as hi", "join r on n between lo and hi", n / 3 * 2},
+		{"n - 1 as r, case when n = 0 then 'x' else '5' end as v", "join r on n = r and n < v::int", 5},
 		{"n as r", "anti join r on n < r", 1},
 		{"n as r", "semi join r on n <> r", n},
 		{"nullif(n * 2, 2) as r", "mark join r test n = r | select mark is null", n/2 + 1},

@@ -110,7 +110,7 @@ func (w *windower) flush() error {
 	defer w.block.Reset(0)
 	kept := batch.Batch{Cols: w.block.Cols[:w.kept]}
 	return w.spec.Evaluate(w.ctx, w.block, w.BatchRows, func(lo, hi int, results []*batch.Vector) error {
-		w.out.Rows, w.out.Cols = hi-lo, append(kept.Slice(lo, hi).Cols, results...)
+		w.out.Rows, w.out.Cols = hi-lo, slices.Concat(kept.Slice(lo, hi).Cols, results)
 		return w.to(0, &w.out)
 	})
 }

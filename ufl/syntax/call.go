@@ -18,12 +18,12 @@ func (p *parser) call() Expr {
 	name := p.label()
 	switch {
 	case word == "exists":
-		if !StartsQuery(p.lex) {
+		if !p.startsQuery() {
 			p.expect("(")
 			p.want("a subquery")
 		}
 		return p.query(name.Pos, &Subquery{Kind: Exists})
-	case word == "array" && StartsQuery(p.lex):
+	case word == "array" && p.startsQuery():
 		return p.query(name.Pos, &Subquery{Kind: Array})
 	}
 	p.expect("(")

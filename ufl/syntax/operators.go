@@ -217,7 +217,7 @@ func (p *parser) predicate(pos expr.Pos, left Expr, op string, negate bool) Expr
 		p.expect("and")
 		return p.negateIf(negate, p.operation(pos, op, left, low, p.above(precLike)))
 	case "in":
-		if StartsQuery(p.lex) {
+		if p.startsQuery() {
 			return p.negateIf(negate, p.query(pos, &Subquery{Kind: Any, Left: items(left), Operator: "="}))
 		}
 		p.expect("(")
@@ -255,7 +255,7 @@ func (p *parser) quantified(pos expr.Pos, left Expr, op string, negate bool) Exp
 	if (word == "all") != negate {
 		kind, quantifier = All, "all"
 	}
-	if StartsQuery(p.lex) {
+	if p.startsQuery() {
 		return p.negateIf(negate, p.query(pos, &Subquery{Kind: kind, Left: items(left), Operator: op}))
 	}
 	p.expect("(")

@@ -84,7 +84,7 @@ func (p *parser) name() Expr {
 
 func (p *parser) parenthesized() Expr {
 	pos := p.pos()
-	if StartsQuery(p.lex) {
+	if p.startsQuery() {
 		return p.query(pos, &Subquery{Kind: Scalar})
 	}
 	p.expect("(")
@@ -144,6 +144,14 @@ func (p *parser) query(pos expr.Pos, s *Subquery) Expr {
 	}
 	p.expect(")")
 	return p.finish(s, pos)
+}
+
+// startsQuery, where subqueries cannot stand, knows just enough to say so.
+func (p *parser) startsQuery() bool {
+	if p.subquery == nil {
+		return p.next() == "(" && p.ahead(1).Value == "select"
+	}
+	return StartsQuery(p.lex)
 }
 
 // StartsQuery reports whether the next token is a parenthesis that holds a

@@ -156,7 +156,7 @@ func TestErrors(t *testing.T) {
 		"a +":                   `line 1, column 11: expected an expression, but found end of query`,
 		"a,\r\n  'é' b c":       `line 2, column 7: `,
 		"f(a b)":                `column 12: expected "," or ")", but found "b"`,
-		"a betwen 1 and 2":      `column 10: unexpected "betwen"; did you mean "between"?`,
+		"a betwean 1 and 2":     `column 10: unexpected "betwean"; did you mean "between"?`,
 		"a ordr by a":           `column 10: unexpected "ordr"; did you mean "order"?`,
 		"a order a":             `column 16: expected "by", but found "a"`,
 		"a is nul":              `did you mean "null"?`,

@@ -152,6 +152,10 @@ func (ix *Index) groupByKey() {
 	ix.Rows, ix.starts = grouped, starts[:keys+1]
 }
 
+// Unique reports whether no two rows share a key, so that a left row has at most
+// one candidate.
+func (ix *Index) Unique() bool { return ix.starts == nil }
+
 // eachKey visits the span of each key's rows.
 func (ix *Index) eachKey(visit func(lo, hi int32)) {
 	if ix.starts == nil {
