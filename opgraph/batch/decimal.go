@@ -157,9 +157,16 @@ func (d Dec) Add(e Dec) (Dec, bool) {
 	return d.addUnaligned(e)
 }
 
+// within reports whether the coefficient's magnitude is at most two to the power of n.
+func (d Dec) within(n uint) bool { return d.Hi == int64(d.Lo)>>n && d.Hi == d.Hi>>63 }
+
 func (d Dec) addUnaligned(e Dec) (Dec, bool) {
 	if d.Scale > e.Scale {
 		d, e = e, d
+	}
+	// Under 32 bits, times at most nine digits, plus under 62 bits, fits a word.
+	if gap := e.Scale - d.Scale; gap <= 9 && d.within(32) && e.within(62) {
+		return DecFromInt(int64(d.Lo)*int64(powersOfTen[gap].lo)+int64(e.Lo), e.Scale), true
 	}
 	if d.Scale < e.Scale {
 		if aligned, ok := d.padded(int(e.Scale)); ok {

@@ -17,6 +17,23 @@ func Hash(hashes []uint64, cols ...*Vector) {
 		hashes[i] = hashSeed
 	}
 	for _, v := range cols {
+		v.hashInto(hashes)
+	}
+}
+
+func (v *Vector) hashInto(hashes []uint64) {
+	switch {
+	case !v.HasNulls() && v.layout() == inInts:
+		var word [8]byte
+		for i, n := range v.Ints[:len(hashes)] {
+			binary.LittleEndian.PutUint64(word[:], uint64(n))
+			hashes[i] = xxh3.HashSeed(word[:], hashes[i])
+		}
+	case !v.HasNulls() && v.Type.Kind == Text:
+		for i, s := range v.Strs[:len(hashes)] {
+			hashes[i] = xxh3.HashStringSeed(s, hashes[i])
+		}
+	default:
 		for i, seed := range hashes {
 			hashes[i] = v.hashRow(i, seed)
 		}
@@ -51,7 +68,7 @@ func (v *Vector) hashRow(i int, seed uint64) uint64 {
 		for j := range elems.Len() {
 			seed = elems.hashRow(j, seed)
 		}
-		return seed
+		return hashWords(seed, uint64(elems.Len()))
 	}
 }
 

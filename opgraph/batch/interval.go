@@ -46,13 +46,13 @@ func (s Span) scale(by func(float64) float64) (Span, bool) {
 	carried := math.Trunc(seconds / secondsPerDay)
 	days += monthDays + carried
 	nanos := math.RoundToEven(by(float64(s.Nanos)) + (seconds-carried*secondsPerDay)*1e9)
+	fits := math.Abs(months) < 1<<31 && math.Abs(days) < 1<<31 && math.Abs(nanos) < 1<<63-1<<10
+	scaled := Span{int32(months), int32(days), int64(nanos)}
 	if math.Abs(nanos) >= 1<<53 {
 		// The float's last digits are noise here.
-		nanos = math.RoundToEven(nanos / 1e3)
-		return Span{int32(months), int32(days), int64(nanos) * 1e3},
-			math.Abs(months) < 1<<31 && math.Abs(days) < 1<<31 && math.Abs(nanos) < math.MaxInt64/1000
+		scaled.Nanos = int64(math.RoundToEven(nanos/1e3)) * 1e3
 	}
-	return Span{int32(months), int32(days), int64(nanos)}, math.Abs(months) < 1<<31 && math.Abs(days) < 1<<31 && !math.IsNaN(nanos)
+	return scaled, fits
 }
 
 // AppendText appends s as PostgreSQL prints it: 1 year 2 mons 3 days 04:05:06.

@@ -167,6 +167,9 @@ func appendTwoDigits(dst []byte, n int) []byte { return append(dst, byte('0'+n/1
 
 func appendDate(dst []byte, t time.Time) []byte {
 	year, month, day := t.Date()
+	if year < 0 {
+		dst, year = append(dst, '-'), -year
+	}
 	dst = appendPadded(dst, uint64(year), 4)
 	return appendTwoDigits(append(appendTwoDigits(append(dst, '-'), int(month)), '-'), day)
 }

@@ -102,59 +102,30 @@ func bindCast(e *Expr) (*Expr, error) {
 	return fold(e), nil
 }
 
-// synonyms are operators that are spelt another way once bound. A leading ! negates.
-var synonyms = map[string]string{
-	"!=": "<>", "!= any": "<> any", "!= all": "<> all", "~~": "like", "~~*": "ilike",
-	"!~": "!~", "!~*": "!~*", "!~~": "!like", "!~~*": "!ilike", "ifnull": "coalesce",
-}
-
 // bindCall takes a call that is the binder's own to change, with bound arguments.
 func (b *binder) bindCall(e *Expr) (*Expr, error) {
-	if name, ok := synonyms[e.Name]; ok {
-		var negated bool
-		if e.Name, negated = strings.CutPrefix(name, "!"); negated {
-			inner, err := b.bindCall(e)
-			if err != nil {
-				return nil, err
-			}
-			e = &Expr{Op: OpCall, Name: "not", Args: []*Expr{inner}, Pos: e.Pos}
-		}
-	}
 	if form, ok := specialForms[e.Name]; ok {
 		if len(e.Args) < form.least || form.exact && len(e.Args) > form.least {
 			return nil, Errorf(e.Pos, "wrong number of arguments to %s", e.Name)
 		}
 		return form.bind(e)
 	}
-	if t, ok := clocks[e.Name]; ok && len(e.Args) == 0 {
-		return b.clock(e, t), nil
-	}
-	if e.Name == "age" && len(e.Args) == 1 {
-		e.Args = []*Expr{b.clock(&Expr{Op: OpCall, Name: "current_date", Pos: e.Pos}, batch.DateType), e.Args[0]}
-	}
-	if e.Name == "pg_typeof" && len(e.Args) == 1 {
+	switch n := len(e.Args); {
+	case n == 0 && (e.Name == "now" || e.Name == "statement_timestamp" || e.Name == "transaction_timestamp"):
+		return b.now(e.Pos), nil
+	case n == 1 && e.Name == "age":
+		e.Args = []*Expr{fold(Cast(b.now(e.Pos), batch.DateType)), e.Args[0]}
+	case n == 1 && e.Name == "pg_typeof":
 		return constAt(e.Pos, batch.TextValue(e.Args[0].knownType().String())), nil
 	}
 	return bindFunction(e)
 }
 
-// clocks are the functions that read Scope.Now.
-var clocks = map[string]batch.Type{
-	"now": batch.TimestampType, "current_timestamp": batch.TimestampType, "localtimestamp": batch.TimestampType,
-	"statement_timestamp": batch.TimestampType, "transaction_timestamp": batch.TimestampType, "current_date": batch.DateType,
-}
-
-func (b *binder) clock(e *Expr, t batch.Type) *Expr {
-	switch now := b.scope.Now; {
-	case now.IsZero() && t == batch.DateType:
-		return Cast(b.clock(e, batch.TimestampType), t)
-	case now.IsZero():
-		return &Expr{Op: OpCall, Name: "now", Type: t, Pos: e.Pos}
-	case t == batch.DateType:
-		return constAt(e.Pos, batch.Value{Type: t, Int: batch.DateOf(now)})
-	default:
-		return constAt(e.Pos, batch.Value{Type: t, Int: now.UnixNano()})
+func (b *binder) now(pos Pos) *Expr {
+	if b.scope.Now.IsZero() {
+		return &Expr{Op: OpCall, Name: "now", Type: batch.TimestampType, Pos: pos}
 	}
+	return constAt(pos, batch.Value{Type: batch.TimestampType, Int: b.scope.Now.UnixNano()})
 }
 
 func bindFunction(e *Expr) (*Expr, error) {
@@ -180,11 +151,8 @@ func bindFunction(e *Expr) (*Expr, error) {
 	if err != nil {
 		return nil, Errorf(e.Pos, "%v", err)
 	}
-	if !k.SeesNulls && slices.ContainsFunc(e.Args, (*Expr).isNull) {
+	if !k.SeesNulls && slices.ContainsFunc(e.Args, (*Expr).isNull) || e.Name == "nullif" && e.Args[0].isNull() {
 		return constAt(e.Pos, batch.NullValue(e.Type)), nil
-	}
-	if e.Name == "+" && len(e.Args) == 1 {
-		return e.Args[0], nil
 	}
 	return fold(e), nil
 }

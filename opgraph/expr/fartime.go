@@ -48,7 +48,7 @@ func constantTime(e *Expr) (time.Time, bool) {
 // converting them cannot fail.
 func alignTimes(e *Expr) {
 	_, isComparison := mirrors[e.Name]
-	if !(isComparison && len(e.Args) == 2 || e.Name == "in" || e.Name == "between") {
+	if (!isComparison || len(e.Args) != 2) && e.Name != "in" && e.Name != "between" {
 		return
 	}
 	if !slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Type == batch.TimestampType }) {

@@ -140,8 +140,6 @@ func (p *printer) call(e *Expr, least precedence) {
 		p.quantified(name, args, least, bare)
 	case scalar.IsOperator(name) && (n == 1 || n == 2):
 		p.operator(name, args, least, bare)
-	case strings.HasPrefix(name, "current_") && n == 0, name == "localtimestamp" && n == 0:
-		p.write(name)
 	default:
 		p.function(e, bare)
 	}
@@ -258,7 +256,7 @@ func (p *printer) operator(symbol string, args []*Expr, least precedence, bare b
 	}
 	form, left, right, space := precOperator, precOperator, precSum, " "
 	switch symbol {
-	case "=", "<>", "!=", "<", "<=", ">", ">=":
+	case "=", "<>", "<", "<=", ">", ">=":
 		form, left, right = precComparison, precOperator, precOperator
 	case "+", "-":
 		form, left, right = precSum, precSum, precProduct
@@ -279,12 +277,9 @@ func (p *printer) operator(symbol string, args []*Expr, least precedence, bare b
 }
 
 func (p *printer) function(e *Expr, bare bool) {
-	switch {
-	case e.Name == "position" && len(e.Args) == 2:
-		p.write("strpos")
-	case isPlainName(e.Name) && e.Name != "extract":
+	if isPlainName(e.Name) && e.Name != "extract" {
 		p.write(e.Name)
-	default:
+	} else {
 		p.write(`"`, strings.ReplaceAll(e.Name, `"`, `""`), `"`)
 	}
 	p.write("(")

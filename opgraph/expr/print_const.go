@@ -33,6 +33,9 @@ func constantsCanBeBare(e *Expr) bool {
 	if e.Name == "case" && len(args)%2 == 1 {
 		args = caseResults(e)
 	}
+	if e.Name == "||" && slices.ContainsFunc(args, (*Expr).isNull) {
+		return false // a bare NULL would make it join texts
+	}
 	typed, bare := knownTypes(args), knownTypes(args)
 	unbound, onlyText := false, true
 	for i, arg := range args {

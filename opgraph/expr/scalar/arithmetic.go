@@ -48,9 +48,6 @@ func addArithmetic(r registry) {
 	r.add("%, mod(float, float) float", floatOperator('%', math.Mod))
 	r.add("-(float) float", map1(func(a float64) float64 { return -a }))
 
-	r.add("+(int) int", map1(identity[int64]))
-	r.add("+(numeric) numeric", map1(identity[batch.Dec]))
-	r.add("+(float) float", map1(identity[float64]))
 	r.add("^, power, pow(float, float) float", try2(power))
 	r.add("^, power, pow(numeric, numeric) numeric", try2(decimalPower))
 

@@ -104,6 +104,9 @@ func (r relation) comparison(s *Site) (Kernel, error) {
 		}
 		return orderedBy(r, batch.CompareFloats), nil
 	case batch.Decimal:
+		if constant != nil {
+			return againstDecimal(side, facing, constant.Dec), nil
+		}
 		return orderedBy(r, batch.Dec.Compare), nil
 	case batch.Inet:
 		return orderedBy(r, batch.Addr.Compare), nil
@@ -142,6 +145,28 @@ func against[T cmp.Ordered](k int, r relation, constant T) Kernel {
 			for _, row := range rows {
 				dst[n] = row
 				n += tally((a[int(row)&sa] <= constant) != negate)
+			}
+		}
+		return dst[:n], nil
+	}}
+}
+
+// againstDecimal gives the constant the scale of the first row, which is usually
+// that of them all. Then comparing is a subtraction.
+func againstDecimal(k int, r relation, constant batch.Dec) Kernel {
+	return Kernel{Total: true, Pick: func(c *Call, rows, dst []int32) ([]int32, error) {
+		a, sa := operand[batch.Dec](c, k)
+		aligned := constant
+		if len(rows) > 0 {
+			aligned, _ = constant.Round(int(max(constant.Scale, a[int(rows[0])&sa].Scale)))
+		}
+		n := 0
+		for _, row := range rows {
+			dst[n] = row
+			if d := &a[int(row)&sa]; d.Scale == aligned.Scale && d.Hi == aligned.Hi {
+				n += tally(r.holds(tally(d.Lo > aligned.Lo) - tally(d.Lo < aligned.Lo)))
+			} else {
+				n += tally(r.holds(d.Compare(aligned)))
 			}
 		}
 		return dst[:n], nil

@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/pierql/pier/opgraph/batch"
@@ -15,7 +16,8 @@ func addNumberFormats(r registry) {
 		return f.format(c, whole(c.int(0, row)))
 	}))
 	r.add("to_char(float, text) text", configured(1, compileNumberFormat, func(c *Call, row int, f numberFormat) (string, error) {
-		d, ok := batch.DecFromFloat(at(c.Args[0].Floats, row))
+		c.buf = strconv.AppendFloat(c.buf[:0], at(c.Args[0].Floats, row), 'f', len(f.fraction), 64)
+		d, ok := batch.ParseDec(batch.View(c.buf))
 		if !ok {
 			return "", errDecimalRange
 		}

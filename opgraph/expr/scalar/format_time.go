@@ -186,7 +186,7 @@ func (f timeFormat) append(dst []byte, t time.Time) []byte {
 		}
 		dst = strconv.AppendInt(appendRepeated(dst, '0', width-max(whole(n).Digits(), 1)), int64(n), 10)
 		if part.nthly {
-			suffix := [...]string{"th", "st", "nd", "rd"}[n%10*tally(n%10 < 4 && n%100/10 != 1)]
+			suffix := [...]string{"th", "st", "nd", "rd"}[n%10*tally(n > 0 && n%10 < 4 && n%100/10 != 1)]
 			flip := byte(0x20 * tally(part.text[0] == 'T'))
 			dst = append(dst, suffix[0]^flip, suffix[1]^flip)
 		}

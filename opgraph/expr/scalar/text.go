@@ -36,7 +36,7 @@ func addText(r registry) {
 	r.add("lpad(text, int, text?) text", padding(true))
 	r.add("rpad(text, int, text?) text", padding(false))
 	r.add("replace(text, text, text) text", byRow(replace).total())
-	r.add("translate(text, text, text) text", byRow(translate).total())
+	r.add("translate(text, text, text) text", prepared(1, 2, "", compileTranslation, translating))
 	r.add("split_part(text, text, int) text", totalIf(2, func(n int64) bool { return n != 0 }, byRow(splitPart)))
 	r.add("repeat(text, int) text", try2(repeat))
 	r.add("reverse(text) text", appender(appendReversed))
@@ -175,18 +175,39 @@ func firstChar(s string) string {
 	return s[:size]
 }
 
-func translate(c *Call, row int) (string, error) {
-	s, from, to := c.text(0, row), c.text(1, row), c.text(2, row)
-	buf := c.buf[:0]
-	for s != "" {
-		char := firstChar(s)
-		s = s[len(char):]
-		if at := strings.Index(from, char); at >= 0 {
-			char = firstChar(to[offset(to, length(from[:at])):])
+// translation maps characters to what replaces them.
+type translation struct {
+	to     map[string]string
+	starts [256]bool // the first bytes of its keys
+}
+
+func compileTranslation(from, to string) (*translation, error) {
+	t := &translation{to: map[string]string{}}
+	for from != "" {
+		char, replacement := firstChar(from), firstChar(to)
+		if _, seen := t.to[char]; !seen {
+			t.to[char], t.starts[char[0]] = replacement, true
 		}
-		buf = append(buf, char...)
+		from, to = from[len(char):], to[len(replacement):]
 	}
-	return c.keep(buf)
+	return t, nil
+}
+
+func translating(get setting[*translation]) maker {
+	return byRow(func(c *Call, row int) (string, error) {
+		t, _ := get(c, row)
+		buf := c.buf[:0]
+		for s := c.text(0, row); s != ""; {
+			char := firstChar(s)
+			if s = s[len(char):]; t.starts[char[0]] {
+				if replacement, ok := t.to[char]; ok {
+					char = replacement
+				}
+			}
+			buf = append(buf, char...)
+		}
+		return c.keep(buf)
+	}).total()
 }
 
 func splitPart(c *Call, row int) (string, error) {
