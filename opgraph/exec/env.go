@@ -20,6 +20,8 @@ type Env struct {
 	// Sources are the tables, by name.
 	Sources  map[string]access.Source
 	Exchange Exchange
+	Tables   Tables
+	Rounds   Rounds
 	Budget   *Budget
 	// Now is the query's now().
 	Now time.Time
