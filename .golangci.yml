@@ -103,6 +103,7 @@ linters:
           files: ["${base-path}/opgraph/batch/**.go", "!$test"]
           deny: [{pkg: github.com/pierql/pier/, desc: against the import arrows}]
           allow:
+            - github.com/pierql/pier/opgraph/batch
             - github.com/pierql/pier/internal/limits
             - github.com/pierql/pier/internal/trust
             - github.com/pierql/pier/internal/wire
