@@ -131,7 +131,7 @@ func (w *worker) lineOf(at int) string {
 	return "line " + strconv.FormatInt(w.firstLine+int64(bytes.Count(w.data[:at], []byte{w.lineEnd})), 10)
 }
 
-func (w *worker) lineOfRow(row int) string { return w.lineOf(int(w.record(row)[0].lo)) }
+func (w *worker) lineOfRow(row int) string { return w.lineOf(int(w.record(row)[0].Lo)) }
 
 // checkWidth refuses a row with more fields than the header, since an unquoted
 // delimiter may have moved its values to the wrong columns.
@@ -226,8 +226,13 @@ func (c *format) fill(v *batch.Vector, w *worker, f field) (misfit int, value st
 			}
 		}
 	default:
+		data, fast := w.data, c.null == "" && f.mark == 0
 		for row := range w.rows() {
-			s := trim(w.text(w.cell(row, f.position)))
+			at := w.cell(row, f.position)
+			if fast && table.StorePlain(v, row, data, at) {
+				continue
+			}
+			s := trim(at.Text(data))
 			if s == "" || s == c.null {
 				v.SetNull(row)
 				continue

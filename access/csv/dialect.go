@@ -134,7 +134,7 @@ func divide(head []byte, from int, whole bool, syn syntax) *sample {
 			break
 		}
 		record := t.record(0)
-		start := from + bytes.LastIndexAny(body[:record[0].lo], "\r\n") + 1
+		start := from + bytes.LastIndexAny(body[:record[0].Lo], "\r\n") + 1
 		above := bytes.Count(head[counted:start], lineEnd)
 		row := sampleRow{filled: t.filled(record), start: start, end: from + min(t.at, len(body)), line: line + above, padded: len(record) > 1}
 		line, counted = row.line, start
@@ -143,7 +143,7 @@ func divide(head []byte, from int, whole bool, syn syntax) *sample {
 		}
 		for i, cell := range record[:min(len(record), limits.Columns+1)] {
 			row.fields = append(row.fields, trim(t.text(cell)))
-			row.padded = row.padded && (i == 0 || t.followsSpace(cell) || t.data[max(record[i-1].hi-1, 0)] == ' ')
+			row.padded = row.padded && (i == 0 || t.followsSpace(cell) || t.data[max(record[i-1].Hi-1, 0)] == ' ')
 		}
 		s.rows = append(s.rows, row)
 	}
@@ -152,9 +152,9 @@ func divide(head []byte, from int, whole bool, syn syntax) *sample {
 
 func (t *tokenizer) followsSpace(cell span) bool {
 	if t.isQuoted(cell) {
-		return cell.lo >= 2 && t.data[cell.lo-2] == ' ' && t.delimiter != ' '
+		return cell.Lo >= 2 && t.data[cell.Lo-2] == ' ' && t.delimiter != ' '
 	}
-	return t.data[cell.lo] == ' '
+	return t.data[cell.Lo] == ' '
 }
 
 // commonest returns the most frequent measure of the rows, and its frequency. Of

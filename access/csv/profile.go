@@ -70,7 +70,7 @@ type example struct {
 
 // profile reads the file with one decimal mark, or with 0 for plain numbers.
 func (c *format) profile(f *table.File, d *dialect, mark byte) (*table.Profile, map[int]string, error) {
-	const cachedRows = 512
+	const cachedRows = 96
 	parts := make([]profilePart, len(c.workers))
 	whole := &table.Profile{}
 	if err := widen(whole, d.names, len(d.names), mark); err != nil {
@@ -122,17 +122,21 @@ func widen(p *table.Profile, names []string, width int, mark byte) error {
 
 func (c *format) see(part *profilePart, w *worker, position int) {
 	column := part.Columns[position]
+	data, plain := w.data, c.null == "" && column.Mark == 0
 	for row := range w.rows() {
-		s := trim(w.text(w.cell(row, position)))
-		switch {
+		at := w.cell(row, position)
+		if at.Lo == at.Hi || plain && column.SeePlain(data, at) {
+			continue
+		}
+		switch s := trim(at.Text(data)); {
 		case s == "" || s == c.null:
-		case column.IsText() || c.allText:
-			column.See(s, table.Guess{Kind: batch.Text})
+		case column.Kind() == batch.Text || c.allText:
+			column.See(data, at, table.Guess{Kind: batch.Text})
 		case column.Mark == 0:
-			column.See(s, table.Infer(s))
+			column.See(data, at, table.Infer(s))
 		default:
 			guess, marked := w.inferMarked(s, column.Mark)
-			if column.See(s, guess); marked && part.examples[position].text == "" {
+			if column.See(data, at, guess); marked && part.examples[position].text == "" {
 				if part.examples == nil {
 					part.examples = map[int]example{}
 				}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"math/bits"
 
-	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/access/table"
 )
 
 // syntax is what it takes to find a file's fields. A record ends at a CR or an
@@ -18,8 +18,7 @@ type syntax struct {
 	padded bool
 }
 
-// span is a stretch of a block.
-type span struct{ lo, hi int32 }
+type span = table.Span
 
 func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 
@@ -58,13 +57,13 @@ func (s *syntax) wholeRecords(data []byte, scratch *[]span) int {
 			if at, _ = s.closing(data, open); at < 0 {
 				at = len(data)
 			}
-			quoted = append(quoted, span{int32(open), int32(at)})
+			quoted = append(quoted, span{Lo: int32(open), Hi: int32(at)})
 		}
 	}
 	*scratch = quoted
 	for at := len(data) - 1; at >= 0; at-- {
-		if n := len(quoted) - 1; n >= 0 && at <= int(quoted[n].hi) {
-			at, quoted = int(quoted[n].lo), quoted[:n]
+		if n := len(quoted) - 1; n >= 0 && at <= int(quoted[n].Hi) {
+			at, quoted = int(quoted[n].Lo), quoted[:n]
 		} else if isLineEnd(data[at]) {
 			return at + 1
 		}
@@ -118,7 +117,7 @@ func (t *tokenizer) read(most int) error {
 		}
 		at := word*64 + bits.TrailingZeros64(marks)
 		marks &= marks - 1
-		cell := span{int32(start), int32(at)}
+		cell := span{Lo: int32(start), Hi: int32(at)}
 		if data[at] == delimiter {
 			cells, start = append(cells, cell), at+1
 			continue
@@ -174,11 +173,11 @@ func (t *tokenizer) quotedField(start, open int) (value span, end int, err error
 	case stray && (bytes.ContainsAny(inside, "\r\n") || bytes.IndexByte(inside, t.delimiter) >= 0 || bytes.HasSuffix(inside, []byte{'\\'})):
 		return span{}, 0, errStray
 	case stray: // as in `"Yes" he said`, which divides the same way whatever the quotes mean
-		return span{int32(start), int32(end)}, end, nil
+		return span{Lo: int32(start), Hi: int32(end)}, end, nil
 	case escapes:
 		closed = open + 1 + unescape(inside, t.quote)
 	}
-	return span{int32(open + 1), int32(closed)}, end, nil
+	return span{Lo: int32(open + 1), Hi: int32(closed)}, end, nil
 }
 
 // unescape halves each pair of quotes. What is left over is blanked, so that
@@ -196,7 +195,7 @@ func unescape(text []byte, quote byte) (length int) {
 
 // isEmpty reports whether a record has no value. A lone "" is a value.
 func (t *tokenizer) isEmpty(record []span) bool {
-	if first := record[0]; first.lo < first.hi && t.data[first.lo] > ' ' || len(record) == 1 && t.isQuoted(first) {
+	if first := record[0]; first.Lo < first.Hi && t.data[first.Lo] > ' ' || len(record) == 1 && t.isQuoted(first) {
 		return false
 	}
 	return t.filled(record) == 0
@@ -223,10 +222,10 @@ func (t *tokenizer) cell(row, position int) span {
 	return span{}
 }
 
-func (t *tokenizer) text(cell span) string { return batch.View(t.data[cell.lo:cell.hi]) }
+func (t *tokenizer) text(cell span) string { return cell.Text(t.data) }
 
 func (t *tokenizer) isQuoted(cell span) bool {
-	return cell.lo > 0 && t.data[cell.lo-1] == t.quote
+	return cell.Lo > 0 && t.data[cell.Lo-1] == t.quote
 }
 
 // value is a field as text.

@@ -35,7 +35,7 @@ func (j *format) Scan(f *table.File) error {
 	return j.each(f, func(id int, w *worker) error {
 		out, most := f.Scan.Output(id), f.Request.BatchRows
 		keys := keyOrder[int]{find: func(name string, _ int) (int, error) { return columns[name], nil }}
-		w.values = slices.Grow(w.values[:0], len(f.Wanted))[:len(f.Wanted)]
+		w.positions = slices.Grow(w.positions[:0], len(f.Wanted))[:len(f.Wanted)]
 		for more := true; more; {
 			out.Reset(0)
 			rows, unreadable := 0, 0
@@ -95,19 +95,24 @@ func (w *worker) store(f *table.File, b *batch.Batch, row int, keys *keyOrder[in
 	if len(f.Wanted) == 0 {
 		return nil
 	}
-	clear(w.values)
-	for position, m := range w.members {
-		if wanted, _ := keys.lookUp(w.text(m.key), position); wanted > 0 {
-			w.values[wanted-1] = m.value
+	if !w.sameKeys {
+		clear(w.positions)
+		for position, m := range w.members {
+			if wanted, _ := keys.lookUp(w.text(m.key), position); wanted > 0 {
+				w.positions[wanted-1] = position + 1
+			}
 		}
 	}
-	for i, at := range w.values {
+	for i, position := range w.positions {
 		wanted := &f.Wanted[i]
-		v, value := b.Cols[wanted.At], w.text(at)
-		if value == "" || value[0] == 'n' {
+		v := b.Cols[wanted.At]
+		if position == 0 || w.data[w.members[position-1].value.Lo] == 'n' {
 			v.SetNull(row)
-		} else if !w.storeValue(v, row, value) {
-			return table.Misfit(w.lineOf(int(at.lo)), wanted.Column, value)
+			continue
+		}
+		at := w.members[position-1].value
+		if (v.Type.Kind == batch.Text || !table.StorePlain(v, row, w.data, bare(w.data, at, v.Type.Kind))) && !w.storeValue(v, row, w.text(at)) {
+			return table.Misfit(w.lineOf(int(at.Lo)), wanted.Column, w.text(at))
 		}
 	}
 	return nil
@@ -164,11 +169,15 @@ func (j *format) Profile(f *table.File) (*table.Profile, error) {
 		for w.next() {
 			part.Rows++
 			for position, m := range w.members {
-				column, err := keys.lookUp(w.text(m.key), position)
-				if err != nil {
-					return w.failure(w.start, err)
+				if !w.sameKeys {
+					if _, err := keys.lookUp(w.text(m.key), position); err != nil {
+						return w.failure(w.start, err)
+					}
 				}
-				j.see(column, w.text(m.value), &w.scratch)
+				column := keys.recent[position].value
+				if !column.SeePlain(w.data, bare(w.data, m.value, column.Kind())) {
+					j.see(column, w, m.value)
+				}
 			}
 		}
 		return nil
@@ -182,14 +191,22 @@ func (j *format) Profile(f *table.File) (*table.Profile, error) {
 	return whole, err
 }
 
-func (j *format) see(column *table.Column, value string, scratch *[]byte) {
-	guess := table.Guess{Kind: batch.Text}
+// bare leaves out the quotes of a string that may be a date.
+func bare(data []byte, at span, kind batch.Kind) span {
+	if kind == batch.Date && data[at.Lo] == '"' {
+		return span{Lo: at.Lo + 1, Hi: at.Hi - 1}
+	}
+	return at
+}
+
+func (j *format) see(column *table.Column, w *worker, at span) {
+	value, guess := w.text(at), table.Guess{Kind: batch.Text}
 	switch first := value[0]; {
 	case first == 'n':
 		return
-	case column.IsText() || j.allText:
+	case j.allText:
 	case first == '"':
-		guess = table.InferString(batch.UnquoteJSON(value, scratch))
+		guess = table.InferString(batch.UnquoteJSON(value, &w.scratch))
 	case first == '{' || first == '[':
 		guess.Kind = batch.JSON
 	case first == 't' || first == 'f':
@@ -197,7 +214,7 @@ func (j *format) see(column *table.Column, value string, scratch *[]byte) {
 	default:
 		guess = table.InferNumber(value)
 	}
-	column.See(value, guess)
+	column.See(w.data, bare(w.data, at, guess.Kind), guess)
 }
 
 // keyOrder finds what a key stands for, within one block. Records mostly list

@@ -35,7 +35,7 @@ type worker struct {
 	// Of the current record.
 	start     int
 	malformed bool
-	values    []span
+	positions []int // of each wanted key among the members, counted from 1
 	scratch   []byte
 }
 
@@ -59,7 +59,7 @@ func (j *format) each(f *table.File, visit func(id int, w *worker) error) error 
 	r := &reading{workers: j.workers}
 	return f.Records(split.Format{Cut: r.cut, Parse: func(id int, records []byte) error {
 		w := &j.workers[id]
-		w.data, w.at, w.err = records, 0, nil
+		w.data, w.members, w.at, w.err = records, w.members[:0], 0, nil
 		if err := visit(id, w); err != nil {
 			return err
 		}

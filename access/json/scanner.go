@@ -4,15 +4,18 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/pierql/pier/access/table"
 	"github.com/pierql/pier/internal/limits"
-	"github.com/pierql/pier/opgraph/batch"
 )
 
-// span is a stretch of a block.
-type span struct{ lo, hi int32 }
+type span = table.Span
 
 // member is a top-level key, with its quotes, and its value.
-type member struct{ key, value span }
+type member struct {
+	key, value span
+	// model is the value in the record that key lies in.
+	model span
+}
 
 // scanner checks JSON and finds the members of an object, copying nothing. Its
 // methods return where what they read ends, or -1 if it is not valid.
@@ -21,9 +24,13 @@ type scanner struct {
 	members []member
 	// spaced is set if a nested value of the last object has white space.
 	spaced bool
+	// sameKeys is set if the last object has the keys of the one before. Then they
+	// lie in an earlier record, the model, from first up to last.
+	sameKeys    bool
+	first, last int
 }
 
-func (s *scanner) text(at span) string { return batch.View(s.data[at.lo:at.hi]) }
+func (s *scanner) text(at span) string { return at.Text(s.data) }
 
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
 
@@ -47,10 +54,57 @@ func (s *scanner) token(at, depth int) (c byte, place int) {
 
 // object reads a record, and lists its members.
 func (s *scanner) object(at int) int {
-	if s.members, s.spaced = s.members[:0], false; s.data[at] != '{' {
+	if end := s.likeLast(at); end >= 0 {
+		s.sameKeys = true
+		return end
+	}
+	if s.members, s.spaced, s.sameKeys = s.members[:0], false, false; s.data[at] != '{' {
 		return -1
 	}
-	return s.pairs(at, 0)
+	s.first = at
+	s.last = s.pairs(at, 0)
+	return s.last
+}
+
+// likeLast reads a record that differs from the last one only in its values, as
+// most do. The text around those needs only to be compared.
+func (s *scanner) likeLast(at int) int {
+	data, model := s.data, s.first
+	if len(s.members) == 0 {
+		return -1
+	}
+	s.spaced = false
+	for i := range s.members {
+		m := &s.members[i]
+		if at = matchEnd(data, at, model, int(m.model.Lo)); at < 0 || at == len(data) {
+			return -1
+		}
+		m.value.Lo, model = int32(at), int(m.model.Hi)
+		if data[at] == '"' {
+			at = stringEnd(data, at)
+		} else {
+			at = s.value(at, 0)
+		}
+		m.value.Hi = int32(at)
+	}
+	return matchEnd(data, at, model, s.last)
+}
+
+// matchEnd reads a copy of what lies from lo up to hi, earlier in data.
+func matchEnd(data []byte, at, lo, hi int) int {
+	end := at + hi - lo
+	if at < 0 || end > len(data) {
+		return -1
+	}
+	data = data[:cap(data)] // a block is padded
+	for ; ; at, lo = at+8, lo+8 {
+		differs := binary.LittleEndian.Uint64(data[at:]) ^ binary.LittleEndian.Uint64(data[lo:])
+		if bits.TrailingZeros64(differs)/8 >= hi-lo {
+			return end
+		} else if differs != 0 {
+			return -1
+		}
+	}
 }
 
 func (s *scanner) pairs(at, depth int) int {
@@ -59,18 +113,15 @@ func (s *scanner) pairs(at, depth int) int {
 		return at + 1
 	}
 	for c == '"' {
-		key, keyEnd := at, stringEnd(s.data, at)
-		if c, at = s.token(keyEnd, depth); c != ':' {
+		key := span{Lo: int32(at), Hi: int32(stringEnd(s.data, at))}
+		if c, at = s.token(int(key.Hi), depth); c != ':' {
 			break
 		}
-		var end int
-		if c, at = s.token(at+1, depth); c == '"' {
-			end = stringEnd(s.data, at)
-		} else {
-			end = s.value(at, depth)
-		}
+		_, at = s.token(at+1, depth)
+		end := s.value(at, depth)
 		if depth == 0 {
-			s.members = append(s.members, member{span{int32(key), int32(keyEnd)}, span{int32(at), int32(end)}})
+			value := span{Lo: int32(at), Hi: int32(end)}
+			s.members = append(s.members, member{key, value, value})
 		}
 		if c, at = s.token(end, depth); c == '}' {
 			return at + 1
@@ -130,35 +181,34 @@ func wordEnd(data []byte, at int, word string) int {
 // digitsEnd reads one or more digits.
 func digitsEnd(data []byte, at int) int {
 	end := at
-	for end < len(data) && data[end]-'0' < 10 {
-		end++
+	for run := 8; run == 8 && end < len(data); end += run {
+		run = table.LeadingDigits(data[end : end+8])
 	}
-	if end == at {
+	if end = min(end, len(data)); end == at {
 		return -1
 	}
 	return end
 }
 
 func numberEnd(data []byte, at int) int {
-	is := func(at int, c byte) bool { return uint(at) < uint(len(data)) && data[at] == c }
-	if is(at, '-') {
+	is := func(at int, c, fold byte) bool { return uint(at) < uint(len(data)) && data[at]|fold == c }
+	if data[at] == '-' {
 		at++
 	}
-	if is(at, '0') {
-		at++
-	} else {
-		at = digitsEnd(data, at)
+	end := digitsEnd(data, at)
+	if end > at+1 && data[at] == '0' {
+		return -1
 	}
-	if is(at, '.') {
-		at = digitsEnd(data, at+1)
+	if is(end, '.', 0) {
+		end = digitsEnd(data, end+1)
 	}
-	if is(at, 'e') || is(at, 'E') {
-		if at++; is(at, '+') || is(at, '-') {
-			at++
+	if is(end, 'e', 0x20) {
+		if end++; is(end, '+', 0) || is(end, '-', 0) {
+			end++
 		}
-		at = digitsEnd(data, at)
+		end = digitsEnd(data, end)
 	}
-	return at
+	return end
 }
 
 func stringEnd(data []byte, at int) int {

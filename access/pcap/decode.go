@@ -322,10 +322,8 @@ func (p *packet) openIPv4(d *datagram, data []byte, at int) {
 		total = len(data) - at
 	}
 	end := min(at+total, len(data))
-	*d = datagram{
-		header: int32(at), body: int32(at + size), end: int32(end), version: 4, proto: h[9], hasProto: true,
-		first: fragment&0x1fff == 0, short: fragment&0x2000 != 0 || end < at+total,
-	}
+	d.header, d.body, d.end, d.version, d.proto, d.hasProto = int32(at), int32(at+size), int32(end), 4, h[9], true
+	d.first, d.short = fragment&0x1fff == 0, fragment&0x2000 != 0 || end < at+total
 	if size < 20 || at+size > end {
 		d.first, p.damaged = false, true
 	}

@@ -125,10 +125,10 @@ func (w *walker) walk(data []byte, frames []frame) (_ []frame, used int, err err
 		if int(caplen) > len(data)-at {
 			break
 		}
-		frames = append(frames, frame{
-			nanos: int64(w.u32(h))*nanosPerSecond + int64(w.u32(h[4:]))*w.tickNanos,
-			at:    int32(at), caplen: int32(caplen), length: length, link: w.link,
-		})
+		frames = append(frames, frame{})
+		f := &frames[len(frames)-1]
+		f.nanos = int64(w.u32(h))*nanosPerSecond + int64(w.u32(h[4:]))*w.tickNanos
+		f.at, f.caplen, f.length, f.link = int32(at), int32(caplen), length, w.link
 		used = at + int(caplen)
 	}
 	return frames, used, nil

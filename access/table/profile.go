@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/axiomhq/hyperloglog"
-	"github.com/zeebo/xxh3"
 
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/opgraph/batch"
@@ -141,14 +140,14 @@ func (c *Column) Type() batch.Type {
 	return c.typ
 }
 
-// IsText reports whether no further value can change the type.
-func (c *Column) IsText() bool { return c.typ.Kind == batch.Text }
+// Kind is the kind that the values so far widen to.
+func (c *Column) Kind() batch.Kind { return c.typ.Kind }
 
 // Widen notes that the column has values of a type.
 func (c *Column) Widen(t batch.Type) { c.typ = batch.Widen(c.typ, t) }
 
 // See notes a value, with what inference made of it.
-func (c *Column) See(value string, guess Guess) {
+func (c *Column) See(data []byte, at Span, guess Guess) {
 	if guess.Kind != c.typ.Kind {
 		c.Widen(batch.Type{Kind: guess.Kind})
 	}
@@ -158,7 +157,8 @@ func (c *Column) See(value string, guess Guess) {
 	if c.sketch == nil {
 		c.sketch, _ = hyperloglog.NewSketch(sketchPrecision, false) // fails only on the precision
 	}
-	c.sketch.InsertHash(xxh3.HashString(value))
+	first, second := at.words(data)
+	c.count(data, at, first, second)
 }
 
 // Summarize notes one more part of the column.
