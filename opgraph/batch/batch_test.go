@@ -238,3 +238,36 @@ func TestJSONStringsAgreeWithTheStandardLibrary(t *testing.T) {
 		}
 	}
 }
+
+func TestMemberOfAgreesWithTheStandardLibrary(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 7))
+	names := []string{`a`, `ab`, ``, `:`, `,`, `{`, `\u0061`, `\"`}
+	var value func(depth int) string
+	value = func(depth int) string {
+		items := make([]string, r.IntN(4)*min(depth, 1))
+		kind := r.IntN(3)
+		for i := range items {
+			if items[i] = value(depth - 1); kind > 0 {
+				items[i] = `"` + names[r.IntN(len(names))] + `"` + []string{":", ": ", " : "}[r.IntN(3)] + items[i]
+			}
+		}
+		switch {
+		case depth == 0:
+			return []string{"1", "null", `"` + names[r.IntN(len(names))] + `"`}[r.IntN(3)]
+		case kind == 0:
+			return "[" + strings.Join(items, ",") + "]"
+		default:
+			return "{" + strings.Join(items, ",") + "}"
+		}
+	}
+	for range 10000 {
+		text := value(r.IntN(3))
+		var want map[string]json.RawMessage
+		_ = json.Unmarshal([]byte(text), &want) // what is no object has no members
+		for _, name := range []string{"a", "ab", "", ":", ",", "{", `"`} {
+			if got := batch.MemberOf(text, name, new([]byte)); got != string(want[name]) {
+				t.Fatalf("member %q of %s is %q, want %q", name, text, got, want[name])
+			}
+		}
+	}
+}

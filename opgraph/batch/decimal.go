@@ -158,7 +158,10 @@ func (d Dec) Add(e Dec) (Dec, bool) {
 }
 
 // within reports whether the coefficient's magnitude is at most two to the power of n.
-func (d Dec) within(n uint) bool { return d.Hi == int64(d.Lo)>>n && d.Hi == d.Hi>>63 }
+func (d Dec) within(n uint) bool {
+	coefficient, small := d.Small()
+	return small && coefficient>>n == d.Hi
+}
 
 func (d Dec) addUnaligned(e Dec) (Dec, bool) {
 	if d.Scale > e.Scale {

@@ -79,7 +79,7 @@ func TestParseDec(t *testing.T) {
 	for text, want := range map[string]string{
 		"+1.50e1": "15.0", "1e37": "1" + strings.Repeat("0", 37), "1e38": "", "1e-39": "", "0e-99": "0." + strings.Repeat("0", 38),
 		"0." + strings.Repeat("9", 40): "1." + strings.Repeat("0", 37), strings.Repeat("9", 38) + ".5": "",
-		"": "", ".": "", "1e": "", "1 ": "", "1e2000000000": "", "1e-2000000000": "",
+		"": "", ".": "", "1e": "", "1x": "", "1e2000000000": "", "1e-2000000000": "",
 	} {
 		if d, ok := batch.ParseDec(text); ok != (want != "") || ok && d.String() != want {
 			t.Errorf("%q gives %s, %v; want %s", text, d, ok, want)

@@ -147,5 +147,34 @@ func hexRune(digits string) rune {
 	return rune(n)
 }
 
-// Rest is the text after the current item.
-func (it *JSONItems) Rest() string { return it.rest }
+// MemberOf is the JSON text of an object's last member of that name, or empty if
+// there is none. It may overwrite *scratch.
+func MemberOf(object, name string, scratch *[]byte) (value string) {
+	if strings.IndexByte(object, '\\') < 0 {
+		if value, sure := searchMember(object, name); sure {
+			return value
+		}
+	}
+	for it := ItemsOf(object); it.Next() && it.Key != ""; {
+		if UnquoteJSON(it.Key, scratch) == name {
+			value = it.Value
+		}
+	}
+	return value
+}
+
+// searchMember looks for a name in text that has no escapes, where it must stand as
+// it is. It is sure if the name is absent, or occurs once, ahead of any inner object.
+func searchMember(object, name string) (value string, sure bool) {
+	before, after, found := strings.Cut(object, name)
+	if !found || strings.IndexByte(name, '"') >= 0 {
+		return "", true
+	}
+	if len(before) < 2 || before[0] != '{' || !strings.HasSuffix(before, `"`) || !strings.HasPrefix(after, `":`) ||
+		strings.IndexByte(before[1:], '{') >= 0 || strings.Count(before, `"`)%2 == 0 {
+		return "", false
+	}
+	after = skipSpace(after[len(`":`):])
+	n := jsonValueLength(after)
+	return after[:n], !strings.Contains(after[n:], name)
+}

@@ -42,7 +42,7 @@ func TestString(t *testing.T) {
 		`CASE WHEN "end" THEN 1::numeric ELSE 0::numeric END`,
 		`CASE WHEN "end" THEN 1 / 0 END`,
 		`'x'::text::bigint`,
-		`(status | 1) & (~bytes)`,
+		`status | 1 & (~bytes)`,
 		`extract(year FROM day)`,
 		`true AND NOT NOT "end" => "end"`,
 		`coalesce(NULL, status, 1, bytes) => coalesce(status, 1)`,

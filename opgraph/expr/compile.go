@@ -12,10 +12,10 @@ func (p *Program) node(e *Expr) node {
 		return constant{e.Value.Vector()}
 	}
 	p.nodes++
-	switch {
-	case e.Op == OpColumn:
+	switch e.Op {
+	case OpColumn:
 		return &column{index: e.Index, picked: batch.Vector{Type: e.Type}}
-	case e.Op == OpCast:
+	case OpCast:
 		return p.apply(e, false, p.node(e.Args[0]))
 	}
 	switch e.Name {

@@ -109,7 +109,8 @@ func bindCase(e *Expr) (*Expr, error) {
 	if len(args) == 0 {
 		return settled, nil
 	}
-	e.Args = append(args, settled)
+	args = append(args, settled)
+	e.Args = args
 	return e, nil
 }
 

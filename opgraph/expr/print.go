@@ -88,9 +88,10 @@ func (p *printer) list(args []*Expr, bare bool) {
 func (p *printer) cast(e *Expr, least precedence) {
 	typeName := e.Type.String()
 	if len(e.Args) > 1 {
-		if e.Type == batch.TextType {
+		switch e.Type {
+		case batch.TextType:
 			typeName = "varchar"
-		} else if e.Type == batch.FloatType {
+		case batch.FloatType:
 			typeName = "float"
 		}
 		var modifiers printer
@@ -209,7 +210,7 @@ func (p *printer) choice(args []*Expr, bare bool) {
 		p.write(" THEN ")
 		p.operand(args[1], precOr, bare)
 	}
-	if len(args) == 1 && !(bare && args[0].isNull()) {
+	if len(args) == 1 && (!bare || !args[0].isNull()) {
 		p.write(" ELSE ")
 		p.operand(args[0], precOr, bare)
 	}

@@ -88,11 +88,12 @@ func joining() maker {
 	return byRow(func(c *Call, row int) (string, error) {
 		joined, known := c.newArray(), false
 		for k, arg := range c.Args {
-			if arg.Type.Kind != batch.Array {
+			switch {
+			case arg.Type.Kind != batch.Array:
 				push(joined, c.value(k, row))
-			} else if c.isNull(k, row) {
+			case c.isNull(k, row):
 				continue
-			} else {
+			default:
 				joined.Append(c.elements(k, row))
 			}
 			known = true

@@ -138,7 +138,9 @@ func (c *Call) jsonText(s string) (string, error) {
 	}
 }
 
-func byName(c *Call, row int) string  { return member(c.text(0, row), c.text(1, row), &c.scratch) }
+func byName(c *Call, row int) string {
+	return batch.MemberOf(c.text(0, row), c.text(1, row), &c.scratch)
+}
 func byIndex(c *Call, row int) string { return element(c.text(0, row), c.int(1, row)) }
 
 func byPath(c *Call, row int) string {
@@ -164,26 +166,7 @@ func (c *Call) descend(value, step string) string {
 	if n, ok := batch.ParseInt(step); ok && jsonTypeOf(value) == "array" {
 		return element(value, n)
 	}
-	return member(value, step, &c.scratch)
-}
-
-// member is the value of an object's last member of that name.
-func member(object, name string, scratch *[]byte) (value string) {
-	// With no escapes about, a name stands in the text as it is. So a search for it
-	// can rule the object out, or show that no duplicate follows.
-	plain := strings.IndexByte(object, '\\') < 0
-	if plain && !strings.Contains(object, name) {
-		return ""
-	}
-	for it := batch.ItemsOf(object); it.Next() && len(it.Key) >= 2; {
-		if plain && it.Key[1:len(it.Key)-1] != name || !plain && batch.UnquoteJSON(it.Key, scratch) != name {
-			continue
-		}
-		if value = it.Value; plain && !strings.Contains(it.Rest(), it.Key) {
-			break
-		}
-	}
-	return value
+	return batch.MemberOf(value, step, &c.scratch)
 }
 
 // element counts from 0, or from -1 at the end.
@@ -206,7 +189,7 @@ func (c *Call) isString(value, text string) bool {
 // hasKey looks among an object's names, an array's strings, or at a lone string.
 func (c *Call) hasKey(value, key string) bool {
 	if jsonTypeOf(value) != "array" {
-		return member(value, key, &c.scratch) != "" || c.isString(strings.TrimSpace(value), key)
+		return batch.MemberOf(value, key, &c.scratch) != "" || c.isString(strings.TrimSpace(value), key)
 	}
 	for it := batch.ItemsOf(value); it.Next(); {
 		if c.isString(it.Value, key) {
@@ -259,6 +242,9 @@ func appendItems(dst []byte, container string, keep func(key, value string) bool
 	return dst
 }
 
+// opened starts a container in c.scratch.
+func (c *Call) opened(bracket byte) []byte { return append(c.scratch[:0], bracket) }
+
 // closed ends a container that starts with { or [ and has a comma after each item.
 func closed(container []byte) []byte {
 	if len(container) > 1 {
@@ -269,7 +255,7 @@ func closed(container []byte) []byte {
 
 func concatenateJSON(c *Call, a, b string) (string, error) {
 	merging := jsonTypeOf(a) == "object" && jsonTypeOf(b) == "object"
-	buf := append(c.scratch[:0], "[{"[tally(merging)])
+	buf := c.opened("[{"[tally(merging)])
 	for _, side := range [...]string{a, b} {
 		if merging || jsonTypeOf(side) == "array" {
 			buf = appendItems(buf, side, func(_, _ string) bool { return true })
@@ -291,7 +277,7 @@ func deleteKey(c *Call, value, name string) (string, error) {
 }
 
 func buildJSONArray(c *Call, row int) (string, error) {
-	buf := append(c.scratch[:0], '[')
+	buf := c.opened('[')
 	for k := 0; k < len(c.Args) && !oversize(buf); k++ {
 		v, i := c.arg(k, row)
 		buf = append(v.AppendJSON(buf, i), ',')
@@ -300,7 +286,7 @@ func buildJSONArray(c *Call, row int) (string, error) {
 }
 
 func buildJSONObject(c *Call, row int) (string, error) {
-	buf := append(c.scratch[:0], '{')
+	buf := c.opened('{')
 	for k := 0; k < len(c.Args) && !oversize(buf); k += 2 {
 		if c.isNull(k, row) {
 			return "", errors.New("the name of a JSON member cannot be NULL")

@@ -84,7 +84,7 @@ func containsWithin(outer, inner string, depth int) bool {
 			if !someItemContains(outer, it.Value, depth-1) {
 				return false
 			}
-		} else if value := member(outer, batch.UnquoteJSON(it.Key, &name), &scratch); value == "" || !containsWithin(value, it.Value, depth-1) {
+		} else if value := batch.MemberOf(outer, batch.UnquoteJSON(it.Key, &name), &scratch); value == "" || !containsWithin(value, it.Value, depth-1) {
 			return false
 		}
 	}
