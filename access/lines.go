@@ -20,8 +20,6 @@ type Block struct {
 	// may be blank; the file's byte-order mark is gone. Data is lent and may be
 	// written to, and at least Padding more bytes of its capacity may be read.
 	Data []byte
-	// First marks the block that starts the file.
-	First bool
 	// Cut marks a block that is the start of one overlong line. The line has
 	// already been counted as unreadable.
 	Cut bool
@@ -261,7 +259,7 @@ func (r *blockReader) deliver(f *File, data []byte, first bool) error {
 		if len(part) == 0 {
 			continue
 		}
-		b := Block{File: f, Data: part, First: first, Cut: i == 1}
+		b := Block{File: f, Data: part, Cut: i == 1}
 		if first {
 			b.Data, first = bytes.TrimPrefix(part, []byte("\ufeff")), false
 		}

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"github.com/pierql/pier/internal/generate"
 	"github.com/pierql/pier/internal/testenv"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/expr"
 )
 
 type row = accesstest.Row
@@ -301,4 +303,28 @@ func FuzzLines(f *testing.F) {
 func BenchmarkScan(b *testing.B) {
 	accesstest.Benchmark(b, Source, generated(b, 400_000),
 		"line", "status", "client_ip,bytes", "client,bytes", "ts", "path", "user_agent", strings.Join(parsed, ","))
+}
+
+func TestFilterDropsOnlyRowsThatCannotPass(t *testing.T) {
+	root := write(t, mangled(t, 3000))
+	all, _ := accesstest.Scan(t, Source, accesstest.Request(t, root, "log"))
+	for _, c := range []struct{ column, op, text string }{
+		{"line", "like", "Safari"}, {"user_agent", "ilike", "CHROME/13"}, {"path", "like", "/api/"}, {"vhost", "like", "example"},
+	} {
+		req := accesstest.Request(t, root, "log")
+		var err error
+		filter := expr.Call(c.op, expr.Column(c.column), expr.String("%"+c.text+"%"))
+		if req.Filter, err = expr.Bind(filter, expr.Scope{Columns: Source.Info().Columns}); err != nil {
+			t.Fatal(err)
+		}
+		some, _ := accesstest.Scan(t, Source, req)
+		passing := func(rows []row) []row {
+			return slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
+				return !strings.Contains(r[c.column], c.text) && (c.op == "like" || !strings.Contains(strings.ToUpper(r[c.column]), c.text))
+			})
+		}
+		if want := passing(all); len(want) == 0 || len(some) == len(all) || !reflect.DeepEqual(passing(some), want) {
+			t.Errorf("%v: %d of %d rows were emitted and %d pass, want %d", c, len(some), len(all), len(passing(some)), len(want))
+		}
+	}
 }
