@@ -65,7 +65,14 @@ func skipSeparator(s string) string {
 
 // jsonStringLength measures the string that s starts with.
 func jsonStringLength(s string) int {
-	for at := 1; at < len(s); {
+	// Most strings end sooner than a call to IndexByte would pay off.
+	at := 1
+	for end := min(len(s), 16); at < end && s[at] != '\\'; at++ {
+		if s[at] == '"' {
+			return at + 1
+		}
+	}
+	for at < len(s) {
 		n := strings.IndexByte(s[at:], '"')
 		if n < 0 {
 			break

@@ -109,6 +109,9 @@ func appendNormalJSON(dst []byte, s string, depth int) []byte {
 		}
 		return append(dst, '}')
 	}
+	if _, rest := cutDigits(s); rest == "" {
+		return append(dst, s...)
+	}
 	// A number too long for a Dec is kept as written, so that no digit is lost.
 	if d, ok := ParseDec(s); ok && d.Scale < MaxDigits && d.Digits() < MaxDigits {
 		return d.AppendText(dst)

@@ -142,6 +142,8 @@ func bindMembership(e *Expr) (*Expr, error) {
 	if _, err := unifyAll(e.Pos, e.Args); err != nil {
 		return nil, err
 	}
-	e.Type = batch.BoolType
+	if e.Type = batch.BoolType; e.Args[0].isNull() {
+		return constAt(e.Pos, batch.NullValue(e.Type)), nil
+	}
 	return fold(e), nil
 }
