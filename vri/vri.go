@@ -55,7 +55,7 @@ type Workers interface {
 	Parallel(n int, task func(worker int))
 }
 
-// Disk is durable storage for small records, and scratch space.
+// Disk is durable storage for small records and large blobs, and scratch space.
 type Disk interface {
 	// Load returns a table's records in key order. It blocks, so it is for
 	// start-up and for tasks.
@@ -67,6 +67,23 @@ type Disk interface {
 	// Scratch creates a private file that vanishes when it is closed or the
 	// process ends. Call it from a task.
 	Scratch() (File, error)
+	// Blobs is the storage for what is too large for a record.
+	Blobs() Blobs
+}
+
+// Blobs is durable storage for files that never change. A name is made of
+// letters, digits, dashes and dots, and is not used twice. The methods block, so
+// they are for start-up and for tasks, and are safe for concurrent use.
+type Blobs interface {
+	// List returns the names in order.
+	List() ([]string, error)
+	// Put stores the parts, end to end, and returns once they are durable. A
+	// crash leaves the whole blob or none of it.
+	Put(name string, parts ...[]byte) error
+	// ReadAt reads as io.ReaderAt does. A missing blob gives fs.ErrNotExist.
+	ReadAt(name string, b []byte, offset int64) (int, error)
+	// Remove deletes a blob, if there is one. A crash may bring it back.
+	Remove(name string) error
 }
 
 // Record is a key and its value in a table of a Disk.

@@ -12,9 +12,12 @@ import (
 	"github.com/pierql/pier/internal/limits"
 )
 
-// signingContext keeps a signature over a query from serving as one in TLS or
-// libp2p, which use the same keys, and theirs from serving as one over a query.
-const signingContext = "pier signed message v1\x00"
+// These keep a signature over a query, one over a lease, and those of TLS and
+// libp2p, which all use the same keys, from serving as one another.
+const (
+	queryContext = "pier signed message v1\x00"
+	leaseContext = "pier publication lease v1\x00"
+)
 
 // Identity is a loaded credential. It is safe for concurrent use.
 type Identity struct {
@@ -63,11 +66,18 @@ func (id *Identity) Secret(purpose string) [32]byte {
 }
 
 // Sign signs a message for VerifyOperator.
-func (id *Identity) Sign(msg []byte) []byte { return ed25519.Sign(id.private, signedForm(msg)) }
+func (id *Identity) Sign(msg []byte) []byte {
+	return ed25519.Sign(id.private, signedForm(queryContext, msg))
+}
 
-func signedForm(msg []byte) []byte {
+// SignLease signs a publication's lease for VerifyPublisher.
+func (id *Identity) SignLease(lease []byte) []byte {
+	return ed25519.Sign(id.private, signedForm(leaseContext, lease))
+}
+
+func signedForm(context string, msg []byte) []byte {
 	digest := sha256.Sum256(msg)
-	return append([]byte(signingContext), digest[:]...)
+	return append([]byte(context), digest[:]...)
 }
 
 // VerifyOperator checks that cert is an operator's of this cluster, valid at
@@ -80,10 +90,28 @@ func (id *Identity) VerifyOperator(cert, msg, sig []byte, now time.Time) (name s
 	if err := p.Require(Operator); err != nil {
 		return "", err
 	}
-	if !ed25519.Verify(p.Key, signedForm(msg), sig) {
+	if !ed25519.Verify(p.Key, signedForm(queryContext, msg), sig) {
 		return "", fmt.Errorf("%w: the query was altered, or %q did not sign it", ErrBadSignature, p.Name)
 	}
 	return p.Name, nil
+}
+
+// VerifyPublisher checks that cert is an operator's or a host's of this cluster,
+// valid at now, and that its holder signed the lease. It returns the publisher.
+func (id *Identity) VerifyPublisher(cert, lease, sig []byte, now time.Time) (publisher string, err error) {
+	p, err := id.Verify(cert, now)
+	if err != nil {
+		return "", err
+	}
+	if p.Kind != Host {
+		if err := p.Require(Operator); err != nil {
+			return "", err
+		}
+	}
+	if !ed25519.Verify(p.Key, signedForm(leaseContext, lease), sig) {
+		return "", fmt.Errorf("%w: the lease was altered, or %q did not sign it", ErrBadSignature, p.Name)
+	}
+	return p.Publisher(), nil
 }
 
 // Verify checks that cert is of this cluster and valid at now. That the sender

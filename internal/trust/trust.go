@@ -59,6 +59,10 @@ type Principal struct {
 	NotBefore, NotAfter time.Time
 }
 
+// Publisher is the name under which the credential publishes, such as
+// "host/web1". It holds the kind, since an operator and a host may share a name.
+func (p Principal) Publisher() string { return p.Kind.String() + "/" + p.Name }
+
 // Require returns an error unless the credential is of that kind.
 func (p Principal) Require(kind Kind) error {
 	if p.Kind == kind {

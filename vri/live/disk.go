@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/pierql/pier/vri"
+	"github.com/pierql/pier/vri/internal/memory"
 )
 
 var errClosed = errors.New("the runtime is closed")
@@ -33,6 +34,7 @@ type disk struct {
 	post    func(func())
 	writes  *queue[write]
 	drained chan struct{}
+	blobs   blobStore
 
 	mu    sync.Mutex
 	store store
@@ -40,10 +42,14 @@ type disk struct {
 
 func openDisk(dir string, post func(func())) (*disk, error) {
 	d := &disk{dir: dir, post: post, writes: newQueue[write](), drained: make(chan struct{}), store: memoryStore{}}
+	d.blobs = memoryBlobs{new(memory.Blobs)}
 	if dir != "" {
 		var err error
 		if d.store, err = openBolt(dir); err != nil {
 			return nil, err
+		}
+		if d.blobs, err = openBlobFiles(dir); err != nil {
+			return nil, errors.Join(err, d.store.close())
 		}
 	}
 	go func() {
@@ -72,6 +78,7 @@ func (d *disk) commit(writes []write) {
 func (d *disk) close() error {
 	d.writes.close()
 	<-d.drained
+	d.blobs.close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.store.close()
@@ -107,6 +114,8 @@ func (d *disk) Scratch() (vri.File, error) {
 	}
 	return f, nil
 }
+
+func (d *disk) Blobs() vri.Blobs { return d.blobs }
 
 func cloneRecords(records []vri.Record) []vri.Record {
 	clones := make([]vri.Record, len(records))

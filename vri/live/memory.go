@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pierql/pier/vri"
+	"github.com/pierql/pier/vri/internal/memory"
 )
 
 // memoryStore is the store of a runtime with no data directory.
@@ -36,3 +37,8 @@ func (s memoryStore) commit(writes []write) error {
 }
 
 func (memoryStore) close() error { return nil }
+
+// memoryBlobs is the blobStore of such a runtime.
+type memoryBlobs struct{ *memory.Blobs }
+
+func (memoryBlobs) close() {}

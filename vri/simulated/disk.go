@@ -13,7 +13,10 @@ import (
 // writeTime is how long a write takes to become durable.
 const writeTime = time.Millisecond
 
-var errDiskFull = errors.New("no space left on the simulated disk")
+var (
+	errDiskFull = errors.New("no space left on the simulated disk")
+	errCrashed  = errors.New("the simulated process has crashed")
+)
 
 type disk struct{ p *Process }
 
@@ -53,6 +56,32 @@ func (h *Host) apply(table string, changes []vri.Record) error {
 		}
 	}
 	return nil
+}
+
+func (d disk) Blobs() vri.Blobs { return blobs{d.p.host.Blobs(), d.p} }
+
+// blobs is a host's blobs as a process sees them: a write takes time, and the
+// tasks of a crashed process change nothing.
+type blobs struct {
+	vri.Blobs
+	p *Process
+}
+
+func (b blobs) Put(name string, parts ...[]byte) error {
+	if !b.p.Await(func(resume func()) { b.p.After(writeTime, resume) }) {
+		return errCrashed
+	}
+	if b.p.host.DiskFull {
+		return errDiskFull
+	}
+	return b.Blobs.Put(name, parts...)
+}
+
+func (b blobs) Remove(name string) error {
+	if b.p.dead {
+		return errCrashed
+	}
+	return b.Blobs.Remove(name)
 }
 
 func (d disk) Scratch() (vri.File, error) { return &scratch{host: d.p.host}, nil }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pierql/pier/vri"
+	"github.com/pierql/pier/vri/internal/memory"
 )
 
 // Host is a machine: an identity and a disk, which outlast its processes.
@@ -25,6 +26,7 @@ type Host struct {
 	world   *World
 	process *Process
 	tables  map[string]map[string][]byte
+	blobs   memory.Blobs
 }
 
 // Traffic is a count of messages.
@@ -76,7 +78,10 @@ func (h *Host) Pause(d time.Duration) {
 }
 
 // Wipe empties the host's disk.
-func (h *Host) Wipe() { h.tables = nil }
+func (h *Host) Wipe() { h.tables, h.blobs = nil, memory.Blobs{} }
+
+// Blobs is the blobs on the host's disk, for a test to inspect or damage.
+func (h *Host) Blobs() vri.Blobs { return &h.blobs }
 
 // Process is one life of a host. It is a vri.Runtime and a vri.Network.
 type Process struct {
