@@ -7,8 +7,11 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pierql/pier/access"
 	"github.com/pierql/pier/access/split"
@@ -180,9 +183,13 @@ type field struct {
 }
 
 func (c *format) fieldsOf(f *table.File, d *dialect) ([]field, error) {
-	names := d.names
-	if d.open {
-		names = append(make([]string, 0, limits.Columns), names...)[:limits.Columns]
+	names := slices.Clone(d.names)
+	for _, wanted := range f.Wanted {
+		// A column past the header's is named by its position.
+		digits, _, _ := strings.Cut(strings.TrimPrefix(wanted.Name, "column"), "_")
+		for n, _ := strconv.Atoi(digits); d.open && len(names) < min(n, limits.Columns); {
+			names = append(names, "")
+		}
 	}
 	var profile *table.Profile
 	if c.guessesMark(d) && len(f.Wanted) > 0 {
@@ -197,7 +204,7 @@ func (c *format) fieldsOf(f *table.File, d *dialect) ([]field, error) {
 		if position < 0 || !isNumber(f.Wanted[i].Type) {
 			continue
 		}
-		if fields[i].mark = c.decimal; profile != nil && position < len(profile.Columns) {
+		if fields[i].mark = cmp.Or(c.decimal, d.marks[position]); profile != nil && position < len(profile.Columns) {
 			column := profile.Columns[position]
 			if fields[i].mark = column.Mark; column.Ambiguous != nil {
 				return nil, column.Ambiguous

@@ -73,6 +73,7 @@ func TestReading(t *testing.T) {
 		{"a,b\n\"x,1\n", "quote=", "a:text|b:bigint\n\"x|1"},
 		{"a b\n1 \"x y\"\n", "delimiter= ", "a:bigint|b:text\n1|x y"},
 		{"a;b\n1.234;1.000,5\n", "", "a:bigint|b:numeric\n1234|1000.5"},
+		{"a\tb\n1,234.5\t2,5\n2,000\t1.000,5\n", "", "a:numeric|b:numeric\n1234.5|2.5\n2000|1000.5"},
 		{"a;b\n1,234;x\n", "decimal=,", "a:numeric|b:text\n1.234|x"},
 		{"a,b\n\"80,443\",01/02/2024\n", "", "a:text|b:text\n80,443|01/02/2024"},
 		{"a,b\n1,9007199254740993\n1e3,1e3\n", "", "a:double precision|b:text\n1|9007199254740993\n1000|1e3"},

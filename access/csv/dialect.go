@@ -22,6 +22,8 @@ type dialect struct {
 	names []string
 	// open is set if a row may have more fields than there are names.
 	open bool
+	// marks has the decimal mark of each column whose first rows plainly set off thousands.
+	marks map[int]byte
 }
 
 const (
@@ -206,7 +208,25 @@ func (c *format) dialectOf(s *sample) (*dialect, error) {
 		}
 		d.names = first.fields[:width]
 	}
+	d.marks = groupedColumns(s.rows)
 	return d, nil
+}
+
+// groupedColumns looks for numbers with both marks, such as 1,234.50. With only a
+// comma, a value may as well be a list.
+func groupedColumns(rows []sampleRow) map[int]byte {
+	marks := map[int]byte{}
+	for _, row := range rows {
+		for position, field := range row.fields {
+			if point, comma := strings.LastIndexByte(field, '.'), strings.LastIndexByte(field, ','); min(point, comma) >= 0 {
+				mark := field[max(point, comma)]
+				if _, ok := table.Ungroup(nil, field, mark); ok {
+					marks[position] = mark
+				}
+			}
+		}
+	}
+	return marks
 }
 
 // titles counts the rows above the header. They are much narrower than the

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/pierql/pier/access/table"
@@ -68,12 +69,12 @@ type example struct {
 	text  string
 }
 
-// profile reads the file with one decimal mark, or with 0 for plain numbers.
+// profile reads the file with one decimal mark, or with 0 for those of the dialect.
 func (c *format) profile(f *table.File, d *dialect, mark byte) (*table.Profile, map[int]string, error) {
 	const cachedRows = 96
 	parts := make([]profilePart, len(c.workers))
 	whole := &table.Profile{}
-	if err := widen(whole, d.names, len(d.names), mark); err != nil {
+	if err := d.widen(whole, len(d.names), mark); err != nil {
 		return nil, nil, err
 	}
 	err := c.each(f, d, cachedRows, func(id int, w *worker) error {
@@ -81,7 +82,7 @@ func (c *format) profile(f *table.File, d *dialect, mark byte) (*table.Profile, 
 		for row := 0; d.open && row < w.rows(); row++ {
 			width = max(width, w.filled(w.record(row)))
 		}
-		if err := widen(&part.Profile, d.names, width, mark); err != nil {
+		if err := d.widen(&part.Profile, width, mark); err != nil {
 			return err
 		}
 		for position := range width {
@@ -105,17 +106,17 @@ func (c *format) profile(f *table.File, d *dialect, mark byte) (*table.Profile, 
 }
 
 // widen gives a profile at least so many columns.
-func widen(p *table.Profile, names []string, width int, mark byte) error {
+func (d *dialect) widen(p *table.Profile, width int, mark byte) error {
 	for position := len(p.Columns); position < width; position++ {
 		var name string
-		if position < len(names) {
-			name = names[position]
+		if position < len(d.names) {
+			name = d.names[position]
 		}
 		column, err := p.Add(name)
 		if err != nil {
 			return err
 		}
-		column.Mark = mark
+		column.Mark = cmp.Or(mark, d.marks[position])
 	}
 	return nil
 }

@@ -126,7 +126,7 @@ func (w *worker) storeValue(v *batch.Vector, row int, value string) bool {
 			value = w.compact(v, value)
 		}
 		v.Strs[row] = value
-		return true
+		return kind == batch.Text || value != "NaN" && !strings.HasSuffix(value, "Infinity")
 	case value[0] != '"':
 		return table.Store(v, row, value)
 	case kind == batch.Bool, kind == batch.Int, kind == batch.Float, kind == batch.Decimal:

@@ -64,6 +64,7 @@ func TestReading(t *testing.T) {
 		{"[]", "", 0},
 		{`{"a.b":1,"a":{"b":2}}`, "a.b:bigint|a:json\n1|{\"b\":2}", 0},
 		{`{"a":1}{"b":true,"a":2.5}`, "a:double precision|b:boolean\n1|NULL\n2.5|true", 0},
+		{`{"a":NaN}{"a":-Infinity}{"a":[NaN]}`, "a:double precision\nNaN\n-Infinity\nNULL", 1},
 		{`{"a":1}{"a":"x\n\u00e9"}{"a":[1, 2]}`, "a:text\n1\nx\né\n[1,2]", 0},
 		{`{"a":"1","b":123456789012345678901,"c":"null"}`, "a:text|b:text|c:text\n1|123456789012345678901|null", 0},
 		{`{"d":"2024-02-29","t":"2024-01-02T03:04:05+01:00","ip":"::1"}`, "d:date|t:timestamp|ip:inet\n2024-02-29|2024-01-02T02:04:05Z|::1", 0},

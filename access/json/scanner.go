@@ -90,7 +90,7 @@ func (s *scanner) likeLast(at int) int {
 	return matchEnd(data, at, model, s.last)
 }
 
-// matchEnd reads a copy of what lies from lo up to hi, earlier in data.
+// matchEnd reads a copy of the one or more bytes from lo up to hi, earlier in data.
 func matchEnd(data []byte, at, lo, hi int) int {
 	end := at + hi - lo
 	if at < 0 || end > len(data) {
@@ -99,7 +99,7 @@ func matchEnd(data []byte, at, lo, hi int) int {
 	data = data[:cap(data)] // a block is padded
 	for ; ; at, lo = at+8, lo+8 {
 		differs := binary.LittleEndian.Uint64(data[at:]) ^ binary.LittleEndian.Uint64(data[lo:])
-		if bits.TrailingZeros64(differs)/8 >= hi-lo {
+		if left := hi - lo; left <= 8 && differs<<(uint(64-8*left)&63) == 0 {
 			return end
 		} else if differs != 0 {
 			return -1
@@ -166,9 +166,12 @@ func (s *scanner) value(at, depth int) int {
 		return wordEnd(s.data, at, "false")
 	case 'n':
 		return wordEnd(s.data, at, "null")
-	default:
-		return numberEnd(s.data, at)
 	}
+	end := numberEnd(s.data, at)
+	if end < 0 && depth == 0 { // as Python writes them; a nested value must stay JSON
+		return max(wordEnd(s.data, at, "NaN"), wordEnd(s.data, at, "Infinity"), wordEnd(s.data, at, "-Infinity"))
+	}
+	return end
 }
 
 func wordEnd(data []byte, at int, word string) int {

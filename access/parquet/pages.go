@@ -200,13 +200,16 @@ func (c *chunk) openPageV2(header *format.PageHeader, data []byte) (err error) {
 	return c.openValues(page.Encoding, data, page.NumValues)
 }
 
+// oldDictionary is PLAIN_DICTIONARY, which data pages of version 1 still say for RLE_DICTIONARY.
+const oldDictionary format.Encoding = 2
+
 func (c *chunk) openValues(encoding format.Encoding, data []byte, entries int32) (err error) {
 	if entries < 0 {
 		return errPageSize
 	}
 	c.left, c.indirect = int(entries), len(data) > 0
 	switch {
-	case c.indirect && (encoding == format.RLEDictionary || encoding == format.PlainDictionary):
+	case c.indirect && (encoding == format.RLEDictionary || encoding == oldDictionary):
 		if data[0] > 32 {
 			return corrupt("a page's indexes are wider than 32 bits")
 		}

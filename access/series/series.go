@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"math"
 	"sync/atomic"
-	"time"
 
 	"github.com/pierql/pier/access"
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/expr"
 )
 
 // Source is the table generate_series.
@@ -108,8 +108,8 @@ func byCalendar(start, stop int64, step batch.Span) (sequence, error) {
 		return s, errZeroStep
 	}
 	for at, fits := start, true; fits && cmp.Compare(at, stop) != way; {
-		if s.listed = append(s.listed, at); len(s.listed) > limits.SeriesInOrder {
-			return s, fmt.Errorf("%s: a step of months may give at most %d rows", name, limits.SeriesInOrder)
+		if s.listed = append(s.listed, at); len(s.listed) > limits.SeriesByMonths {
+			return s, fmt.Errorf("%s: a step of months may give at most %d rows", name, limits.SeriesByMonths)
 		}
 		at, fits = add(at, step)
 	}
@@ -117,13 +117,15 @@ func byCalendar(start, stop int64, step batch.Span) (sequence, error) {
 	return s, nil
 }
 
+// add is SQL's own +, which binding works out for constants.
 func add(ts int64, step batch.Span) (int64, bool) {
-	t := batch.TimeOf(ts)
-	moved := t.AddDate(0, int(step.Months), 0)
-	if moved.Day() != t.Day() {
-		moved = moved.AddDate(0, 0, -moved.Day())
+	sum, err := expr.Bind(expr.Call("+",
+		expr.Const(batch.Value{Type: batch.TimestampType, Int: ts}), expr.Const(batch.Value{Type: batch.IntervalType, Span: step}),
+	), expr.Scope{})
+	if err != nil {
+		return 0, false
 	}
-	return batch.TimestampOf(moved.AddDate(0, 0, int(step.Days)).Add(time.Duration(step.Nanos)))
+	return sum.Value.Int, sum.Op == expr.OpConst
 }
 
 func (source) Describe(_ context.Context, req *access.Request) (access.Description, access.Stats, error) {

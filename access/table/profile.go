@@ -3,7 +3,6 @@ package table
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -196,7 +195,7 @@ func (c *Column) distinct() int64 {
 	s := c.summary
 	// Values that seldom repeat within a part seldom repeat between parts.
 	unique := min(4*float64(s.Sum)/float64(max(s.Values, 1)), 1)
-	estimate := float64(s.Most) + math.Pow(unique, 3)*float64(s.Sum-s.Most)
+	estimate := float64(s.Most) + unique*unique*unique*float64(s.Sum-s.Most)
 	if s.Bounded {
 		estimate = min(estimate, float64(s.High)-float64(s.Low)+1)
 	}

@@ -174,7 +174,8 @@ func (w *packetWriter) segment(c *conversation, from, to *endpoint) int {
 	}
 	p := be.AppendUint16(be.AppendUint16(w.payload[:0], from.port), to.port)
 	p = be.AppendUint32(be.AppendUint32(p, from.seq), to.seq*uint32(flags/tcpACK))
-	if w.payload = append(p, header/4<<4, flags, 0xfa, 0xf0, 0, 0, 0, 0); hello {
+	p = append(p, header/4<<4, flags, 0xfa, 0xf0, 0, 0, 0, 0)
+	if w.payload = p; hello {
 		w.payload = w.appendHello(w.payload, c.name, helloBytes)
 	}
 	if from.seq += uint32(data); flags&(tcpSYN|tcpFIN) != 0 {

@@ -34,5 +34,10 @@ const (
 	ParquetPageBytes = 256 << 20
 )
 
-// SeriesInOrder is the longest generate_series that comes in order.
-const SeriesInOrder = 1 << 20
+// generate_series.
+const (
+	// SeriesInOrder is the longest series that comes in order.
+	SeriesInOrder = 1 << 20
+	// SeriesByMonths bounds a series whose step has months. Timestamps span fewer.
+	SeriesByMonths = 10_000
+)
