@@ -96,6 +96,7 @@ linters:
             - github.com/pierql/pier/internal/trust
             - github.com/pierql/pier/internal/wire
             - github.com/pierql/pier/opgraph/batch
+            - github.com/pierql/pier/opgraph/exec/order
             - github.com/pierql/pier/opgraph/expr
             - github.com/pierql/pier/vri$
         batch:

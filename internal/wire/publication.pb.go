@@ -198,7 +198,10 @@ type SegmentInfo struct {
 	Bytes  uint32 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Rows   uint32 `protobuf:"varint,4,opt,name=rows,proto3" json:"rows,omitempty"`
 	// 0 for rows; else one more than the position in Manifest.indexes.
-	Index         uint32 `protobuf:"varint,5,opt,name=index,proto3" json:"index,omitempty"`
+	Index uint32 `protobuf:"varint,5,opt,name=index,proto3" json:"index,omitempty"`
+	// Order-preserving codes of the least and greatest key or indexed value.
+	Low           []byte `protobuf:"bytes,6,opt,name=low,proto3" json:"low,omitempty"`
+	High          []byte `protobuf:"bytes,7,opt,name=high,proto3" json:"high,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,6 +269,20 @@ func (x *SegmentInfo) GetIndex() uint32 {
 		return x.Index
 	}
 	return 0
+}
+
+func (x *SegmentInfo) GetLow() []byte {
+	if x != nil {
+		return x.Low
+	}
+	return nil
+}
+
+func (x *SegmentInfo) GetHigh() []byte {
+	if x != nil {
+		return x.High
+	}
+	return nil
 }
 
 // Lease makes a manifest the publisher's current one, until it expires. Times are
@@ -422,13 +439,15 @@ const file_publication_proto_rawDesc = "" +
 	"\bsegments\x18\t \x03(\v2\x11.pier.SegmentInfoR\bsegments\"D\n" +
 	"\x10ColumnStatistics\x12\x1a\n" +
 	"\bdistinct\x18\x01 \x01(\x03R\bdistinct\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\x83\x01\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xa9\x01\n" +
 	"\vSegmentInfo\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x14\n" +
 	"\x05bytes\x18\x03 \x01(\rR\x05bytes\x12\x12\n" +
 	"\x04rows\x18\x04 \x01(\rR\x04rows\x12\x14\n" +
-	"\x05index\x18\x05 \x01(\rR\x05index\"k\n" +
+	"\x05index\x18\x05 \x01(\rR\x05index\x12\x10\n" +
+	"\x03low\x18\x06 \x01(\fR\x03low\x12\x12\n" +
+	"\x04high\x18\a \x01(\fR\x04high\"k\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1a\n" +
 	"\bmanifest\x18\x02 \x01(\fR\bmanifest\x12\x16\n" +
