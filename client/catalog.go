@@ -82,7 +82,7 @@ func (c *catalog) Describe(ctx context.Context, ref opgraph.TableRef) (sql.Table
 			describe.TableRef = ref
 		}
 	})
-	rows, err := c.q.sendOwn(ctx, &statement{plan: plan, ufl: ufl.Print(plan)})
+	rows, err := c.q.send(ctx, &statement{plan: plan, ufl: ufl.Print(plan)})
 	if err != nil {
 		return sql.TableStats{}, err
 	}

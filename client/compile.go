@@ -64,29 +64,25 @@ func blank(r rune) rune {
 	return ' '
 }
 
-// compileUFL takes the text as written, except that it fills in the columns of
-// scans that need them.
+// compileUFL takes the text as written, except that it fills in what the text
+// leaves out about tables.
 func (q *query) compileUFL(ctx context.Context, text string, cat *catalog) (*statement, error) {
 	plan, err := ufl.Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	var unresolved []*opgraph.Scan
+	changed := false
 	plan.Walk(func(_ *opgraph.Graph, op *opgraph.Op) {
-		if scan, ok := op.Spec.(*opgraph.Scan); ok && scan.Columns == nil {
-			if table, ok := cat.table(scan.Table); ok && table.Columns == nil {
-				unresolved = append(unresolved, scan)
-			}
+		if err == nil {
+			var resolved bool
+			resolved, err = cat.resolve(ctx, op)
+			changed = changed || resolved
 		}
 	})
-	for _, scan := range unresolved {
-		stats, err := cat.Describe(ctx, scan.TableRef)
-		if err != nil {
-			return nil, err
-		}
-		scan.Columns = stats.Columns
+	if err != nil {
+		return nil, err
 	}
-	if len(unresolved) > 0 {
+	if changed {
 		text = ufl.Print(plan)
 	}
 	if _, err := q.check(plan, cat.tables); err != nil {

@@ -26,6 +26,8 @@ type conn struct {
 	proxy  []byte
 	hosts  int
 	tables []opgraph.Table
+	// published remembers tables between queries. The proxy says when one has changed.
+	published map[string]*wire.PublishedTable
 
 	// watch carries the outcome of the read that watches an idle connection.
 	watch chan error

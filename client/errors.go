@@ -16,8 +16,8 @@ type BadQueryError struct {
 	// Line and Column count from 1, and are 0 if there is no place.
 	Line, Column int
 
-	// outgrown says that the query was planned for one host, and more have joined.
-	outgrown bool
+	// stale says that the fleet or a published table is not as the plan took it to be.
+	stale bool
 }
 
 func (e *BadQueryError) Error() string { return e.Message }

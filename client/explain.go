@@ -18,7 +18,9 @@ import (
 // adds each operator's work as a comment.
 func (q *query) explain(ctx context.Context, s *statement) (*Rows, error) {
 	if !s.analyze {
-		return planRows(s.ufl, &Report{Complete: true, Missing: []Missing{}, Skipped: []Skipped{}}), nil
+		report := NewReport()
+		report.Complete = true
+		return planRows(s.ufl, report), nil
 	}
 	// Checking a copy numbers the operators as the peers do. The plan that is shown
 	// stays as it was written.
@@ -35,7 +37,7 @@ func (q *query) explain(ctx context.Context, s *statement) (*Rows, error) {
 	}
 
 	began := time.Now()
-	rows, err := q.sendOwn(ctx, s)
+	rows, err := q.send(ctx, s)
 	if err != nil {
 		return nil, err
 	}

@@ -18,14 +18,6 @@ import (
 //
 // An answer that misses some hosts is not an error: check Rows.Report.
 func (c *Client) Query(ctx context.Context, text string, opts Options) (*Rows, error) {
-	rows, err := c.query(ctx, text, opts)
-	if bad, ok := errors.AsType[*BadQueryError](err); ok && bad.outgrown {
-		return c.query(ctx, text, opts)
-	}
-	return rows, err
-}
-
-func (c *Client) query(ctx context.Context, text string, opts Options) (*Rows, error) {
 	settings, err := opts.settings()
 	if err != nil {
 		return nil, err
@@ -41,6 +33,12 @@ func (c *Client) query(ctx context.Context, text string, opts Options) (*Rows, e
 	}
 	q := &query{client: c, conn: conn, opts: opts, settings: settings, started: time.Now()}
 	rows, err := q.run(ctx, text)
+	// A plan made from what the client remembered gets a fresh look before it is
+	// called bad.
+	for tries := 1; tries < 3 && q.conn != nil && q.mayBeStale(err); tries++ {
+		q.conn.published, q.remembered, q.shapes = nil, false, nil
+		rows, err = q.run(ctx, text)
+	}
 	if q.conn != nil {
 		c.release(q.conn)
 	}
@@ -55,6 +53,16 @@ type query struct {
 	started  time.Time
 	// conn is nil while Rows have it, or once they have closed it.
 	conn *conn
+
+	// shapes are the published tables that the plan was made for, and remembered
+	// says that some came from an earlier query.
+	shapes     []*wire.TableShape
+	remembered bool
+}
+
+func (q *query) mayBeStale(err error) bool {
+	bad, ok := errors.AsType[*BadQueryError](err)
+	return ok && (bad.stale || q.remembered)
 }
 
 func (q *query) run(ctx context.Context, text string) (*Rows, error) {
@@ -65,12 +73,16 @@ func (q *query) run(ctx context.Context, text string) (*Rows, error) {
 	if s.explain {
 		return q.explain(ctx, s)
 	}
-	return q.send(ctx, s, q.client.release)
+	rows, err := q.send(ctx, s)
+	if err == nil {
+		rows.release = q.client.release
+	}
+	return rows, err
 }
 
-// send signs and starts a statement. The Rows pass the connection to release
-// when they are read to the end.
-func (q *query) send(ctx context.Context, s *statement, release func(*conn)) (*Rows, error) {
+// send signs and starts a statement. The Rows give the connection back to the
+// query when they end.
+func (q *query) send(ctx context.Context, s *statement) (*Rows, error) {
 	if len(s.ufl) > limits.PlanBytes {
 		return nil, badQuery("the query's plan is over the limit of %d MB", limits.PlanBytes>>20)
 	}
@@ -83,7 +95,7 @@ func (q *query) send(ctx context.Context, s *statement, release func(*conn)) (*R
 	spec := &wire.Query{
 		Version: wire.Version, Id: make([]byte, 16), Text: []byte(s.ufl), Proxy: q.conn.proxy,
 		Now: q.started.UnixNano(), Expires: q.started.Add(timeout).UnixNano(), TimeoutNanos: int64(left),
-		Memory: q.settings.memory, BatchRows: uint32(q.settings.batchRows), Analyze: s.analyze,
+		Memory: q.settings.memory, BatchRows: uint32(q.settings.batchRows), Analyze: s.analyze, Shapes: q.shapes,
 	}
 	_, _ = rand.Read(spec.Id) // It never fails.
 	var frames [][]byte
@@ -100,7 +112,7 @@ func (q *query) send(ctx context.Context, s *statement, release func(*conn)) (*R
 		signed.Certificate, signed.Signature = signer.Certificate(), signer.Sign(signed.Query)
 	}
 
-	rows := newRows(ctx, q.conn, left, release)
+	rows := newRows(ctx, q.conn, left, func(c *conn) { q.conn = c })
 	q.conn = nil
 	if err := writeQuery(rows.conn, signed, frames); err != nil {
 		return nil, rows.broken(fmt.Errorf("sending the query: %w", err))
@@ -119,9 +131,4 @@ func writeQuery(c *conn, signed *wire.SignedQuery, frames [][]byte) error {
 		_ = wire.WriteFrame(out, frame)
 	}
 	return out.Flush()
-}
-
-// sendOwn starts a statement whose rows the client reads itself, to the end.
-func (q *query) sendOwn(ctx context.Context, s *statement) (*Rows, error) {
-	return q.send(ctx, s, func(c *conn) { q.conn = c })
 }

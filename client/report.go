@@ -16,6 +16,8 @@ type Report struct {
 	Expected int       `json:"expected"`
 	Answered int       `json:"answered"`
 	Missing  []Missing `json:"missing"`
+	// Lost lists the published tables of which no live peer holds some rows.
+	Lost []Lost `json:"lost"`
 	// PeersRun counts the peers that ran an opgraph.
 	PeersRun  int   `json:"peers_run"`
 	BytesRead int64 `json:"bytes_read"`
@@ -39,6 +41,17 @@ type Missing struct {
 	Reason string `json:"reason"`
 }
 
+// Lost is the rows of a published table that an answer lacks.
+type Lost struct {
+	Table      string `json:"table"`
+	Partitions []int  `json:"partitions"`
+	// Rows counts the rows of the segments that were wanted and could not be had.
+	Rows int64 `json:"rows"`
+}
+
+// NewReport is the report of a query that ran nowhere.
+func NewReport() *Report { return &Report{Missing: []Missing{}, Lost: []Lost{}, Skipped: []Skipped{}} }
+
 // Skipped is a file that matched a glob but holds no records, such as a FIFO.
 type Skipped struct {
 	Host   string `json:"host"`
@@ -51,17 +64,23 @@ func reportOf(end *wire.End) *Report {
 	if c == nil {
 		return nil
 	}
-	report := &Report{
-		Complete: c.Complete, Reason: end.Reason, Expected: int(c.Expected), Answered: int(c.Answered),
-		PeersRun: int(c.PeersRun), Recoveries: int(c.Recoveries), Missing: []Missing{}, Skipped: []Skipped{},
-		BytesRead: c.Work.GetBytesRead(), BytesSent: c.Work.GetBytesSent(),
-		UnreadableRecords: c.Work.GetUnreadableRecords(), SkippedFiles: c.Work.GetSkippedCount(),
+	r, work := NewReport(), c.Work
+	r.Complete, r.Reason, r.Expected, r.Answered = c.Complete, end.Reason, int(c.Expected), int(c.Answered)
+	r.PeersRun, r.Recoveries = int(c.PeersRun), int(c.Recoveries)
+	r.BytesRead, r.BytesSent = work.GetBytesRead(), work.GetBytesSent()
+	r.UnreadableRecords, r.SkippedFiles = work.GetUnreadableRecords(), work.GetSkippedCount()
+	for _, lost := range work.GetLost() {
+		if len(r.Lost) == 0 || r.Lost[len(r.Lost)-1].Table != lost.Table {
+			r.Lost = append(r.Lost, Lost{Table: lost.Table})
+		}
+		table := &r.Lost[len(r.Lost)-1]
+		table.Partitions, table.Rows = append(table.Partitions, int(lost.Partition)), table.Rows+lost.Rows
 	}
 	for _, m := range c.Missing {
-		report.Missing = append(report.Missing, Missing{m.Host, strings.ToLower(m.State.String()), m.Reason})
+		r.Missing = append(r.Missing, Missing{m.Host, strings.ToLower(m.State.String()), m.Reason})
 	}
 	for _, s := range c.Work.GetSkipped() {
-		report.Skipped = append(report.Skipped, Skipped{s.Host, s.Path, s.Reason})
+		r.Skipped = append(r.Skipped, Skipped{s.Host, s.Path, s.Reason})
 	}
-	return report
+	return r
 }

@@ -115,8 +115,8 @@ func (r *Rows) finish() {
 	r.report = reportOf(r.end)
 	switch r.end.Status {
 	case wire.End_FINISHED:
-	case wire.End_BAD_QUERY:
-		r.err = &BadQueryError{Message: r.end.Reason, outgrown: r.conn.hosts == 1 && r.end.Hosts > 1}
+	case wire.End_BAD_QUERY, wire.End_STALE:
+		r.err = &BadQueryError{Message: r.end.Reason, stale: r.end.Status == wire.End_STALE}
 	case wire.End_REFUSED:
 		r.err = &FailedError{Reason: "refused: " + r.end.Reason}
 	default:

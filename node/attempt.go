@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pierql/pier/dht"
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/exec"
 	"github.com/pierql/pier/vri"
 )
@@ -26,14 +29,22 @@ type attempt struct {
 	budget     *exec.Budget
 	graphs     map[*opgraph.Graph]*exec.Run
 	sinks      map[uint32]*sink
-	inboxes    map[string]*inbox
+	inboxes    map[inboxName]*inbox
 	broadcasts map[string]*broadcast
-	// fetched counts the bytes of broadcasts that no answer has reported yet.
-	fetched int64
+	// laps holds the latest round of each recursion.
+	laps map[string]*lap
+	// Partition p belongs to owners[ownerOf[p]].
+	owners  []vri.Peer
+	ownerOf []byte
+	tables  map[string]*openTable
+	// work is what no answer has reported yet.
+	work *wire.Work
 
 	tasks   int
 	closed  bool
 	cleanup cleanup
+	// opened is run once the attempt is closed and its tasks are back.
+	opened cleanup
 }
 
 // join returns the attempt of that number, first closing any earlier one.
@@ -54,7 +65,8 @@ func (q *query) join(number uint32) (*attempt, error) {
 	q.attempt = &attempt{
 		n: q.n, q: q, number: number, run: q.n.rt.Rand().Uint64(), budget: exec.NewBudget(memory),
 		graphs: map[*opgraph.Graph]*exec.Run{}, sinks: map[uint32]*sink{},
-		inboxes: map[string]*inbox{}, broadcasts: map[string]*broadcast{},
+		inboxes: map[inboxName]*inbox{}, broadcasts: map[string]*broadcast{},
+		laps: map[string]*lap{}, tables: map[string]*openTable{}, work: &wire.Work{},
 	}
 	return q.attempt, nil
 }
@@ -95,19 +107,19 @@ func (q *query) answer(from vri.PeerID, ask *wire.Ask, reply func([]byte)) error
 		reply(nil)
 		return nil
 	}
-	g := q.plan.graphOf[*ask.Sink]
+	g, op := q.plan.sink(*ask.Sink)
 	switch {
 	case g == nil:
 		return fmt.Errorf("the plan has no sink %d here; the hosts may run different releases", *ask.Sink)
 	case g.On == opgraph.OnProxy && q.proxy == nil, g.On != opgraph.OnAll && from != q.proxyID():
 		return fmt.Errorf("opgraph %s runs only where its proxy asks for it", g.Name)
-	case !q.plan.picksSelf[g]:
+	case !q.plan.graphs[g].picksSelf:
 		reply(nil)
 		return nil
 	}
 	s := a.sinks[*ask.Sink]
 	if s == nil {
-		if s, err = a.startSink(g, q.plan.Ops[*ask.Sink], ask); err != nil {
+		if s, err = a.startSink(g, op, ask); err != nil {
 			return err
 		}
 		a.sinks[*ask.Sink] = s
@@ -122,30 +134,49 @@ func (a *attempt) place(namespace string) *wire.Place {
 	return &wire.Place{Query: a.q.spec.Id, Attempt: a.number, Namespace: []byte(namespace)}
 }
 
-// find returns the attempt and the namespace that another peer's message names.
-func (n *Node) find(place *wire.Place) (*attempt, *opgraph.Namespace, error) {
+// learn takes from an Ask the owners and the pinned tables that its sink needs.
+func (a *attempt) learn(g *opgraph.Graph, sink *opgraph.Op, ask *wire.Ask) error {
+	if a.owners == nil && a.q.plan.needsOwners(g, sink) {
+		if len(ask.OwnerOf) != batch.Partitions || int(slices.Max(ask.OwnerOf)) >= len(ask.Owners) || len(ask.Owners) > batch.Partitions {
+			return errors.New("the query came without owners for its partitions")
+		}
+		a.ownerOf = ask.OwnerOf
+		for _, owner := range ask.Owners {
+			a.owners = append(a.owners, vri.Peer{ID: vri.PeerID(owner.Id), Addrs: owner.Addrs})
+		}
+	}
+	for _, pin := range ask.Pins {
+		if a.tables[pin.Table] == nil {
+			a.tables[pin.Table] = a.n.openTable(pin, a.q.proxyID())
+			a.opened.add(a.tables[pin.Table].release)
+		}
+	}
+	return nil
+}
+
+// find returns the attempt that another peer's message names.
+func (n *Node) find(place *wire.Place) (*attempt, error) {
 	q := n.queries[string(place.GetQuery())]
 	if q == nil || q.attempt == nil || q.attempt.number != place.GetAttempt() {
-		return nil, nil, fmt.Errorf("%s is not running the query", n.cfg.Host.Name)
+		return nil, fmt.Errorf("%s is not running the query", n.cfg.Host.Name)
 	}
-	ns := q.plan.namespaces[string(place.Namespace)]
-	if ns == nil {
-		return nil, nil, fmt.Errorf("the query has no namespace %q", place.Namespace)
-	}
-	return q.attempt, ns, nil
+	return q.attempt, nil
 }
 
 func (a *attempt) env(g *opgraph.Graph) *exec.Env {
 	spec := a.q.spec
 	env := &exec.Env{
-		Runtime: a.n.rt, Host: a.n.cfg.Host, Sources: a.n.sources, Exchange: exchange{a}, Budget: a.budget,
-		Now: time.Unix(0, spec.Now).UTC(), BatchRows: cmp.Or(int(spec.BatchRows), limits.BatchRows), Analyze: spec.Analyze,
+		Runtime: a.n.rt, Host: a.n.cfg.Host, Sources: a.n.sources, Budget: a.budget,
+		Exchange: exchange{a}, Tables: tables{a, g}, Rounds: rounds{a},
+		Now: time.Unix(0, spec.Now).UTC(), BatchRows: a.batchRows(), Analyze: spec.Analyze,
 	}
 	if g.On == opgraph.OnProxy {
 		env.Sources = requireFiles(env.Sources)
 	}
 	return env
 }
+
+func (a *attempt) batchRows() int { return cmp.Or(int(a.q.spec.BatchRows), limits.BatchRows) }
 
 func (a *attempt) graph(g *opgraph.Graph) *exec.Run {
 	if a.graphs[g] == nil {
@@ -183,11 +214,20 @@ func (a *attempt) busy() bool {
 func (a *attempt) close() {
 	a.closed = true
 	a.cleanup.run()
+	for _, name := range slices.Sorted(maps.Keys(a.laps)) {
+		a.laps[name].end(false, errEnded)
+	}
+	for _, name := range slices.SortedFunc(maps.Keys(a.inboxes), inboxName.compare) {
+		a.inboxes[name].end()
+	}
 	a.closeGraphs()
 }
 
 func (a *attempt) closeGraphs() {
-	if !a.closed || a.tasks > 0 || len(a.graphs) == 0 {
+	if !a.closed || a.tasks > 0 {
+		return
+	}
+	if a.opened.run(); len(a.graphs) == 0 {
 		return
 	}
 	graphs := a.graphs

@@ -9,7 +9,6 @@ import (
 	"github.com/pierql/pier/dht"
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
-	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/vri"
@@ -76,18 +75,16 @@ func (b *broadcast) pull(from vri.PeerID) {
 		case from != proxy:
 			b.pull(proxy)
 		default:
-			b.err = fmt.Errorf("fetching %s from the proxy: %w", b.place.Namespace, err)
+			b.err = &hostError{fmt.Errorf("fetching %s from the proxy: %w", b.place.Namespace, err)}
 		}
 		b.changed.notify()
 	}))
 }
 
 func (n *Node) onPull(r *dht.Request, pull *wire.Pull) {
-	a, ns, err := n.find(pull.Place)
-	if err == nil {
-		if _, ok := ns.Sink.Spec.(*opgraph.Broadcast); !ok {
-			err = fmt.Errorf("namespace %s is not a broadcast", ns.Name)
-		}
+	a, err := n.find(pull.Place)
+	if err == nil && !a.q.plan.broadcasts[string(pull.Place.Namespace)] {
+		err = fmt.Errorf("namespace %q is not a broadcast", pull.Place.Namespace)
 	}
 	if err != nil {
 		r.Fail(err)
@@ -95,7 +92,7 @@ func (n *Node) onPull(r *dht.Request, pull *wire.Pull) {
 	}
 	release := a.q.hold()
 	r.OnCancel(release)
-	b := a.broadcast(ns.Name)
+	b := a.broadcast(string(pull.Place.Namespace))
 	b.changed.when(func() bool {
 		have := uint64(len(b.data))
 		switch {
@@ -178,7 +175,7 @@ func (r *broadcastReader) next(buf *[]byte) ([]byte, error) {
 		packed = rest[n:][:size]
 		r.offset += n + len(packed)
 		if b.a.q.proxy == nil {
-			b.a.fetched += int64(len(packed))
+			b.a.work.BytesSent += int64(len(packed))
 		}
 		return true, nil
 	})

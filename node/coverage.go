@@ -29,6 +29,19 @@ func (c *coverage) name(id hostID, missing *wire.MissingHost) {
 	}
 }
 
+// nameLostHolders names the dead peers that held the partitions which are lost.
+func (r *round) nameLostHolders() {
+	for _, lost := range r.work.Lost {
+		for _, m := range r.n.cfg.Published.Homes(int(lost.Partition)) {
+			if r.n.dht.Suspected(m.Peer.ID) || r.p.shunned[m.Peer.ID] || r.silent[m.Peer.ID] {
+				r.name(idOf(m.Peer.ID), &wire.MissingHost{
+					Host: wire.Text(m.Name), Reason: wire.Text("it held rows of " + lost.Table + " that no live peer has"),
+				})
+			}
+		}
+	}
+}
+
 // report sums up the round. A host has answered if every stage that expected it
 // has all its rows. One that joined since the query began counts only if it
 // answered, and never makes up for another.
@@ -55,6 +68,7 @@ func (r *round) report() *wire.Coverage {
 		}
 	}
 
+	r.nameLostHolders()
 	report := &wire.Coverage{PeersRun: uint32(len(r.runners)), Recoveries: r.attempt.number, Work: r.work}
 	for id, m := range r.missing {
 		answered[id] = false

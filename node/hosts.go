@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -62,19 +63,24 @@ func (t hostsTable) Scan(ctx context.Context, req *access.Request) (access.Stats
 	if !resumed {
 		return access.Stats{}, errEnded
 	}
+	return access.Stats{}, cmp.Or(ctx.Err(), emitRows(req, rows, hostRow.value))
+}
+
+// emitRows emits a table that is already in memory.
+func emitRows[Row any](req *access.Request, rows []Row, value func(Row, batch.Column) batch.Value) error {
 	out := batch.New(req.Columns)
 	for some := range slices.Chunk(rows, req.BatchRows) {
 		out.Reset(len(some))
 		for c, column := range req.Columns {
 			for i, row := range some {
-				out.Cols[c].Set(i, row.value(column))
+				out.Cols[c].Set(i, value(row, column))
 			}
 		}
 		if err := req.Emit(0, out); err != nil {
-			return access.Stats{}, err
+			return err
 		}
 	}
-	return access.Stats{}, ctx.Err()
+	return nil
 }
 
 func (h hostRow) value(column batch.Column) batch.Value {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"github.com/pierql/pier/dht"
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
-	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/vri"
 )
 
@@ -45,29 +45,43 @@ type senderSlot struct {
 	slot uint32
 }
 
-func (a *attempt) inbox(namespace string) *inbox {
-	in := a.inboxes[namespace]
+// inboxName is a namespace and, for a recursion's, the round.
+type inboxName struct {
+	namespace string
+	round     uint32
+}
+
+func inboxAt(place *wire.Place) inboxName { return inboxName{string(place.Namespace), place.Round} }
+
+func (x inboxName) compare(y inboxName) int {
+	return cmp.Or(cmp.Compare(x.namespace, y.namespace), cmp.Compare(x.round, y.round))
+}
+
+func (a *attempt) inbox(name inboxName) *inbox {
+	in := a.inboxes[name]
 	if in == nil {
 		in = &inbox{rt: a.n.rt, runs: map[hostID]uint64{}, parts: map[senderSlot][]byte{}, ended: a.closed}
-		a.inboxes[namespace] = in
-		a.cleanup.add(func() {
-			in.ended = true
-			in.discard(wire.Credit_SUPERSEDED)
-		})
+		a.inboxes[name] = in
 	}
 	return in
 }
 
+func (in *inbox) end() {
+	in.ended = true
+	in.discard(wire.Credit_SUPERSEDED)
+}
+
 // findInbox returns the inbox that another peer's message names.
 func (n *Node) findInbox(place *wire.Place) (*inbox, error) {
-	a, ns, err := n.find(place)
+	a, err := n.find(place)
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := ns.Sink.Spec.(*opgraph.Broadcast); ok {
-		return nil, fmt.Errorf("namespace %s is a broadcast", ns.Name)
+	name := inboxAt(place)
+	if !a.q.plan.inboxes[name.namespace] || len(a.inboxes) > limits.Operators {
+		return nil, fmt.Errorf("the query takes no rows in namespace %q", name.namespace)
 	}
-	return a.inbox(ns.Name), nil
+	return a.inbox(name), nil
 }
 
 func grant(r *dht.Request, verdict wire.Credit_Verdict) {

@@ -23,18 +23,21 @@ import (
 	"github.com/pierql/pier/dht"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/published"
 	"github.com/pierql/pier/roster"
 	"github.com/pierql/pier/vri"
 )
 
 const (
-	askService   dht.Service = "ask"
-	treeService  dht.Service = "tree"
-	chunkService dht.Service = "chunk"
-	sealService  dht.Service = "seal"
-	pullService  dht.Service = "pull"
-	stopService  dht.Service = "stop"
-	clockService dht.Service = "clock"
+	askService    dht.Service = "ask"
+	treeService   dht.Service = "tree"
+	chunkService  dht.Service = "chunk"
+	sealService   dht.Service = "seal"
+	pullService   dht.Service = "pull"
+	stopService   dht.Service = "stop"
+	clockService  dht.Service = "clock"
+	lookupService dht.Service = "lookup"
+	arriveService dht.Service = "arrive"
 )
 
 // Config is what a node is made of.
@@ -45,8 +48,10 @@ type Config struct {
 	Members func() []roster.Member
 	Host    *access.Host
 	Labels  map[string]string
-	// Sources are the tables, other than hosts, which the node adds.
+	// Sources are the tables, other than hosts and published, which the node adds.
 	Sources []access.Source
+	// Published holds the published tables. It is nil where there is no fleet.
+	Published *published.Store
 	// Verify checks that an operator signed a query.
 	Verify func(certificate, query, signature []byte, now time.Time) (operator string, err error)
 	// Memory is a query's budget here, unless it sets its own, and MaxMemory the
@@ -65,6 +70,14 @@ type Node struct {
 	tables  []opgraph.Table
 	queries map[string]*query
 	ended   endedQueries
+
+	// open holds the published tables in use, by their encoded pins.
+	open map[string]*openTable
+	// lastPinned spares the proxy reading unchanged manifests for each query.
+	lastPinned map[string]*pinnedTable
+	// lookups counts the lookups being answered.
+	lookups    int
+	lookupDone signal
 }
 
 // New makes a node and has it serve the overlay's requests.
@@ -72,8 +85,9 @@ func New(cfg Config) *Node {
 	n := &Node{
 		cfg: cfg, rt: cfg.Runtime, dht: cfg.DHT, self: cfg.DHT.Self().ID, id: idOf(cfg.DHT.Self().ID),
 		sources: map[string]access.Source{}, queries: map[string]*query{},
+		open: map[string]*openTable{}, lastPinned: map[string]*pinnedTable{},
 	}
-	for _, source := range append([]access.Source{hostsTable{n}}, cfg.Sources...) {
+	for _, source := range append([]access.Source{hostsTable{n}, publishedTable{n}}, cfg.Sources...) {
 		info := source.Info()
 		n.sources[info.Name] = source
 		n.tables = append(n.tables, opgraph.Table{
@@ -85,6 +99,8 @@ func New(cfg Config) *Node {
 	serve(n, sealService, n.onSeal)
 	serve(n, pullService, n.onPull)
 	serve(n, stopService, n.onStop)
+	serve(n, lookupService, n.onLookup)
+	serve(n, arriveService, n.onArrive)
 	n.dht.Serve(clockService, n.onClock)
 	n.dht.ServeGather(treeService, tree{n})
 	return n
@@ -100,6 +116,9 @@ func (n *Node) Hello() *wire.Hello {
 	}
 	return hello
 }
+
+// Published is the store of published tables, or nil where there is no fleet.
+func (n *Node) Published() *published.Store { return n.cfg.Published }
 
 // Close ends every query.
 func (n *Node) Close() {

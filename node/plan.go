@@ -2,8 +2,10 @@ package node
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/pierql/pier/access"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
@@ -15,15 +17,39 @@ import (
 // plan is a checked query, with what this peer needs to know of it.
 type plan struct {
 	*opgraph.Checked
-	// graphOf finds a sink's opgraph by the sink's id.
-	graphOf    map[uint32]*opgraph.Graph
-	namespaces map[string]*opgraph.Namespace
-	// readsHosts marks the opgraphs that scan a host's own data.
-	readsHosts map[*opgraph.Graph]bool
-	// scanOf finds the opgraph of such a scan by the scan's id.
-	scanOf map[uint32]*opgraph.Graph
-	// picksSelf marks the opgraphs whose filter on hosts this one passes.
-	picksSelf map[*opgraph.Graph]bool
+	graphs map[*opgraph.Graph]*graphFacts
+	// graphOf finds the opgraph of an operator by its id.
+	graphOf map[uint32]*opgraph.Graph
+	// inboxes and broadcasts mark the namespaces of each sort.
+	inboxes, broadcasts map[string]bool
+	// published names the published tables that are read, in order.
+	published []string
+}
+
+type graphFacts struct {
+	// readsHosts says that it scans a host's own data.
+	readsHosts bool
+	// picksSelf says that this host passes its filter on hosts.
+	picksSelf bool
+	// reads are its reads of partitions, and published all its published tables.
+	reads     []*opgraph.Read
+	published []string
+	// takesPuts says that rows may come to it for any partition, and recurses that
+	// it sends such rows itself.
+	takesPuts, recurses bool
+}
+
+func (p *plan) needsOwners(g *opgraph.Graph, sink *opgraph.Op) bool {
+	_, puts := sink.Spec.(*opgraph.Put)
+	return puts || g.On == opgraph.OnOwners && (p.graphs[g].recurses || len(p.graphs[g].reads) > 0)
+}
+
+// sink returns the sink with that id and its opgraph, or nils.
+func (p *plan) sink(id uint32) (*opgraph.Graph, *opgraph.Op) {
+	if g := p.graphOf[id]; g != nil && slices.Contains(g.Sinks, p.Ops[id]) {
+		return g, p.Ops[id]
+	}
+	return nil, nil
 }
 
 // makePlan parses and checks a query. It runs in a task.
@@ -45,40 +71,58 @@ func (n *Node) makePlan(spec *wire.Query) (p *plan, err error) {
 	}
 
 	p = &plan{
-		Checked: checked, graphOf: map[uint32]*opgraph.Graph{}, namespaces: map[string]*opgraph.Namespace{},
-		readsHosts: map[*opgraph.Graph]bool{}, scanOf: map[uint32]*opgraph.Graph{}, picksSelf: map[*opgraph.Graph]bool{},
+		Checked: checked, graphs: map[*opgraph.Graph]*graphFacts{}, graphOf: map[uint32]*opgraph.Graph{},
+		inboxes: map[string]bool{}, broadcasts: map[string]bool{},
 	}
-	for _, ns := range checked.Namespaces {
-		p.namespaces[ns.Name] = ns
-	}
-	checked.Plan.Walk(func(g *opgraph.Graph, op *opgraph.Op) {
-		if table, ok := tableOf(op); ok && !n.sources[table].Info().ProxyOnly {
-			p.readsHosts[g], p.scanOf[uint32(op.ID)] = true, g
-		}
-	})
 	self := []roster.Member{{Name: n.cfg.Host.Name, Labels: n.cfg.Labels}}
 	for _, g := range checked.Plan.Graphs {
-		for _, sink := range g.Sinks {
-			p.graphOf[uint32(sink.ID)] = g
-		}
 		picked, err := pickHosts(g.Where, self)
 		if err != nil {
 			return nil, err
 		}
-		p.picksSelf[g] = len(picked) > 0
+		p.graphs[g] = &graphFacts{picksSelf: len(picked) > 0}
 	}
+	for _, ns := range checked.Namespaces {
+		_, broadcast := ns.Sink.Spec.(*opgraph.Broadcast)
+		p.broadcasts[ns.Name], p.inboxes[ns.Name] = broadcast, !broadcast
+		if _, put := ns.Sink.Spec.(*opgraph.Put); put {
+			p.graphs[ns.To].takesPuts = true
+		}
+	}
+	checked.Plan.Walk(func(g *opgraph.Graph, op *opgraph.Op) { p.note(g, op, n.sources) })
 	return p, nil
 }
 
-func tableOf(op *opgraph.Op) (table string, ok bool) {
+func (p *plan) note(g *opgraph.Graph, op *opgraph.Op, sources map[string]access.Source) {
+	p.graphOf[uint32(op.ID)] = g
+	facts := p.graphs[g]
+	scans := func(table string) { facts.readsHosts = facts.readsHosts || !sources[table].Info().ProxyOnly }
+	reads := func(table string) {
+		facts.published, p.published = addName(facts.published, table), addName(p.published, table)
+	}
 	switch spec := op.Spec.(type) {
 	case *opgraph.Scan:
-		return spec.Table, true
+		scans(spec.Table)
 	case *opgraph.Describe:
-		return spec.Table, true
-	default:
-		return "", false
+		scans(spec.Table)
+	case *opgraph.Fetch:
+		reads(spec.Table)
+	case *opgraph.Read:
+		if reads(spec.Table); !spec.Replicated {
+			facts.reads = append(facts.reads, spec)
+		}
+	case *opgraph.Recurse:
+		if len(spec.Keys) > 0 {
+			facts.takesPuts, facts.recurses, p.inboxes[spec.Namespace] = true, true, true
+		}
 	}
+}
+
+func addName(names []string, name string) []string {
+	if slices.Contains(names, name) {
+		return names
+	}
+	return append(names, name)
 }
 
 // pickHosts returns the members that pass an opgraph's filter, which may be nil.

@@ -38,6 +38,10 @@ type proxy struct {
 	members  []roster.Member
 	expected map[*opgraph.Graph][]roster.Member
 	deadline time.Time
+	// pinned holds the published tables as the query began, and partitions those of
+	// their partitions that each opgraph reads.
+	pinned     map[string]*pinnedTable
+	partitions map[*opgraph.Graph][]int
 
 	round *round
 	// shunned are the peers that failed as owners.
@@ -81,9 +85,11 @@ func (n *Node) Submit(signed *wire.SignedQuery, inputs [][][]byte, client Client
 			p.fail(wire.End_BAD_QUERY, err.Error())
 			return
 		}
-		n.rt.Go(func() {
-			status, err := p.prepare(inputs)
-			n.rt.Post(func() { p.begin(status, err) })
+		p.pinTables(func() {
+			n.rt.Go(func() {
+				status, err := p.prepare(inputs)
+				n.rt.Post(func() { p.begin(status, err) })
+			})
 		})
 	})
 	return func() { p.fail(wire.End_FAILED, "the query was cancelled") }
@@ -103,7 +109,7 @@ func (p *proxy) prepare(inputs [][][]byte) (status wire.End_Status, err error) {
 	p.expected = map[*opgraph.Graph][]roster.Member{}
 	for _, g := range p.q.plan.Plan.Graphs {
 		if g.Alone && len(p.members) > 1 {
-			return status, fmt.Errorf("opgraph %s was planned for one host alone, and this fleet has %d; plan the query again",
+			return wire.End_STALE, fmt.Errorf("opgraph %s was planned for one host alone, and this fleet has %d; plan the query again",
 				g.Name, len(p.members))
 		}
 		if g.On == opgraph.OnAll {
@@ -112,7 +118,7 @@ func (p *proxy) prepare(inputs [][][]byte) (status wire.End_Status, err error) {
 			}
 		}
 	}
-	return status, nil
+	return p.checkTables()
 }
 
 func digest(payloads [][]byte) []byte {
@@ -189,7 +195,7 @@ func (p *proxy) finish(end *wire.End) {
 	ranToEnd := end.Status == wire.End_FINISHED && end.Reason == ""
 	if r := p.round; r != nil {
 		end.Coverage = r.report()
-		end.Coverage.Complete = ranToEnd && len(end.Coverage.Missing) == 0
+		end.Coverage.Complete = ranToEnd && len(end.Coverage.Missing) == 0 && len(r.work.Lost) == 0
 		r.close()
 	}
 	end.Hosts = uint32(len(p.n.cfg.Members()))

@@ -6,16 +6,15 @@ import (
 
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
-	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/expr"
 )
 
 // putWriter sends each row to the owner of its keys' partition.
 type putWriter struct {
-	spec    *opgraph.Put
+	keys    []*expr.Expr
 	owners  []*stream
-	ownerOf [batch.Partitions]uint8
+	ownerOf []byte
 	// stageBytes is how much a worker collects for one owner before it sends.
 	stageBytes int
 	workers    []*putWorker
@@ -33,24 +32,24 @@ type putWorker struct {
 	encoded  []byte
 }
 
-func newPutWriter(s *sink, spec *opgraph.Put) *putWriter {
-	cores, owners := s.a.n.rt.Cores(), len(s.streams)
-	w := &putWriter{
-		spec: spec, owners: s.streams, workers: make([]*putWorker, cores), satisfied: make([]atomic.Bool, owners),
+func (o *outlet) newPutWriter(place *wire.Place, keys []*expr.Expr) *putWriter {
+	for _, owner := range o.a.owners {
+		o.newStream(owner, place)
+	}
+	cores, owners := o.a.n.rt.Cores(), len(o.streams)
+	return &putWriter{
+		keys: keys, owners: o.streams, ownerOf: o.a.ownerOf,
+		workers: make([]*putWorker, cores), satisfied: make([]atomic.Bool, owners),
 		stageBytes: min(max(limits.StagingBytes/(cores*owners), 16<<10), limits.ChunkBytes/2),
 	}
-	for p := range w.ownerOf {
-		w.ownerOf[p] = uint8(p % owners)
-	}
-	return w
 }
 
 func (w *putWriter) newWorker(like *batch.Batch) *putWorker {
 	owners := len(w.owners)
 	pw := &putWorker{
-		keyCols: make([]*batch.Vector, len(w.spec.Keys)), selected: make([][]int32, owners), sizes: make([]int, owners),
+		keyCols: make([]*batch.Vector, len(w.keys)), selected: make([][]int32, owners), sizes: make([]int, owners),
 	}
-	for _, key := range w.spec.Keys {
+	for _, key := range w.keys {
 		pw.keys = append(pw.keys, expr.Compile(key))
 	}
 	for range owners {

@@ -36,10 +36,10 @@ func (x exchange) Open(op *opgraph.Op) exec.Reader {
 		case *opgraph.Input:
 			source = &listedRows{rows: a.q.proxy.inputs[spec.Name]}
 		case *opgraph.Receive:
-			if _, ok := a.q.plan.namespaces[spec.Namespace].Sink.Spec.(*opgraph.Broadcast); ok {
+			if a.q.plan.broadcasts[spec.Namespace] {
 				source = &broadcastReader{from: a.broadcast(spec.Namespace)}
 			} else {
-				source = a.inbox(spec.Namespace)
+				source = a.inbox(inboxName{namespace: spec.Namespace})
 			}
 		}
 	})

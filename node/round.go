@@ -17,12 +17,18 @@ type round struct {
 	n       *Node
 	p       *proxy
 	attempt *attempt
+	// Partition p belongs to owners[ownerOf[p]]. The proxy is owners[0].
 	owners  []roster.Member
-	stages  []*stage
+	ownerOf []byte
+	// barriers holds the owners that have finished a round of a recursion.
+	barriers map[inboxName]*barrier
+	stages   []*stage
 	coverage
 
 	// probed holds the hosts that were checked on, with when each was found dead.
-	probed  map[vri.PeerID]time.Time
+	probed map[vri.PeerID]time.Time
+	// silent marks the peers that did not take up an offer of partitions.
+	silent  map[vri.PeerID]bool
 	closed  bool
 	cleanup cleanup
 }
@@ -33,7 +39,7 @@ func (p *proxy) startRound(number uint32) {
 		p.fail(wire.End_FAILED, err.Error())
 		return
 	}
-	r := &round{n: p.n, p: p, attempt: a, coverage: newCoverage(), probed: map[vri.PeerID]time.Time{}}
+	r := &round{n: p.n, p: p, attempt: a, coverage: newCoverage(), probed: map[vri.PeerID]time.Time{}, barriers: map[inboxName]*barrier{}}
 	p.round = r
 	onOwners := func(g *opgraph.Graph) bool { return g.On == opgraph.OnOwners }
 	if slices.ContainsFunc(p.q.plan.Plan.Graphs, onOwners) {
@@ -52,52 +58,22 @@ func (r *round) self() roster.Member {
 	return roster.Member{Peer: r.n.dht.Self(), Name: r.n.cfg.Host.Name}
 }
 
-// chooseOwners offers partitions to some peers and takes those that are ready
-// soon. So owners are known to be alive, and can take rows before any is sent.
-func (r *round) chooseOwners() {
-	r.owners = []roster.Member{r.self()}
-	candidates := slices.DeleteFunc(slices.Clone(r.p.members), func(m roster.Member) bool {
-		return m.Peer.ID == r.n.self || r.p.shunned[m.Peer.ID] || r.n.dht.Suspected(m.Peer.ID)
-	})
-	r.n.rt.Rand().Shuffle(len(candidates), func(i, j int) { candidates[i], candidates[j] = candidates[j], candidates[i] })
-	candidates = candidates[:min(len(candidates), limits.Owners-1)]
-	if len(candidates) == 0 {
-		r.startStages()
-		return
-	}
-
-	var offers cleanup
-	r.cleanup.add(offers.run)
-	start := func() {
-		offers.run()
-		r.startStages()
-	}
-	offers.add(r.n.rt.After(min(limits.OwnerWait, r.p.grace()), start).Stop)
-	offer, waiting := r.ask(nil, 0), len(candidates)
-	for _, m := range candidates {
-		offers.add(r.p.call(m.Peer.ID, offer, func(refusal []byte, err error) {
-			if err == nil && len(refusal) == 0 {
-				r.owners = append(r.owners, m)
-			}
-			if waiting--; waiting == 0 {
-				start()
-			}
-		}))
-	}
+// ask is the offer of partitions, and the start of a request for a sink.
+func (r *round) ask() *wire.Ask {
+	return &wire.Ask{Query: r.p.q.signed, Attempt: r.attempt.number, ProxyAddrs: r.n.dht.Self().Addrs}
 }
 
-// ask encodes the request for a sink, or with none, the offer of partitions.
-func (r *round) ask(sink *opgraph.Op, remaining time.Duration) []byte {
-	ask := &wire.Ask{
-		Query: r.p.q.signed, Attempt: r.attempt.number, RemainingNanos: int64(remaining), ProxyAddrs: r.n.dht.Self().Addrs,
-	}
-	if sink != nil {
-		ask.Sink = new(uint32(sink.ID))
-		if _, ok := sink.Spec.(*opgraph.Put); ok {
-			for _, m := range r.owners {
-				ask.Owners = append(ask.Owners, &wire.Owner{Id: []byte(m.Peer.ID), Addrs: m.Peer.Addrs})
-			}
+func (r *round) askFor(g *opgraph.Graph, sink *opgraph.Op, remaining time.Duration) []byte {
+	ask, plan := r.ask(), r.p.q.plan
+	ask.Sink, ask.RemainingNanos = new(uint32(sink.ID)), int64(remaining)
+	if plan.needsOwners(g, sink) {
+		ask.OwnerOf = r.ownerOf
+		for _, m := range r.owners {
+			ask.Owners = append(ask.Owners, &wire.Owner{Id: []byte(m.Peer.ID), Addrs: m.Peer.Addrs})
 		}
+	}
+	for _, table := range plan.graphs[g].published {
+		ask.Pins = append(ask.Pins, r.p.pinned[table].pin)
 	}
 	return wire.Marshal(ask)
 }

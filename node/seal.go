@@ -45,7 +45,7 @@ func (s *stage) deadEnd() string {
 		return fmt.Sprintf("no host answered; %s: %s", first.Host, first.Reason)
 	}
 	for _, op := range s.r.work.Operators {
-		if len(s.absent) == 0 && int(op.HostsWithoutFiles) >= s.ran && s.r.p.q.plan.scanOf[op.Id] == s.graph {
+		if len(s.absent) == 0 && int(op.HostsWithoutFiles) >= s.ran && s.r.p.q.plan.graphOf[op.Id] == s.graph {
 			return "on every host, " + op.Looked
 		}
 	}

@@ -45,6 +45,14 @@ func (s *signal) await(rt vri.Runtime, try func() (done bool, err error)) error 
 	return result
 }
 
+// onLoop runs f on the loop and waits for it, from a task. It reports whether f ran.
+func onLoop(rt vri.Runtime, f func()) bool {
+	return rt.Await(func(resume func()) {
+		defer resume()
+		f()
+	})
+}
+
 // cleanup collects what must be cancelled when something ends.
 type cleanup []func()
 
@@ -56,4 +64,21 @@ func (c *cleanup) run() {
 	for _, f := range all {
 		f()
 	}
+}
+
+// awaitResult runs an operation of the loop from a task.
+func awaitResult[T any](rt vri.Runtime, start func(done func(T, error))) (T, error) {
+	var result T
+	var err error
+	resumed := rt.Await(func(resume func()) {
+		start(func(r T, e error) {
+			result, err = r, e
+			resume()
+		})
+	})
+	if !resumed {
+		var none T
+		return none, errEnded
+	}
+	return result, err
 }

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pierql/pier/access"
-	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
@@ -22,10 +23,9 @@ var errTimedOut = errors.New("it had not finished when the query timed out")
 // sink is one run of the operators below a sink. It runs once and keeps its
 // answer, apart from any merged one, for whoever asks again.
 type sink struct {
-	a       *attempt
-	op      *opgraph.Op
-	out     writer
-	streams []*stream
+	outlet
+	op  *opgraph.Op
+	out writer
 
 	answer   []byte
 	answered signal
@@ -41,22 +41,19 @@ type writer interface {
 }
 
 func (a *attempt) startSink(g *opgraph.Graph, op *opgraph.Op, ask *wire.Ask) (*sink, error) {
-	s := &sink{a: a, op: op}
+	s := &sink{outlet: outlet{a: a}, op: op}
 	proxy := vri.Peer{ID: a.q.proxyID(), Addrs: ask.ProxyAddrs}
 	if proxy.ID != a.n.self {
 		a.n.dht.Learn(proxy)
 	}
+	if err := a.learn(g, op, ask); err != nil {
+		return nil, err
+	}
 	switch spec := op.Spec.(type) {
 	case *opgraph.Tree:
-		s.out = newTreeWriter(s, s.newStream(proxy, spec.Namespace))
+		s.out = newTreeWriter(s, s.newStream(proxy, a.place(spec.Namespace)))
 	case *opgraph.Put:
-		if len(ask.Owners) == 0 || len(ask.Owners) > limits.Owners {
-			return nil, fmt.Errorf("the query came with %d partition owners", len(ask.Owners))
-		}
-		for _, owner := range ask.Owners {
-			s.newStream(vri.Peer{ID: vri.PeerID(owner.Id), Addrs: owner.Addrs}, spec.Namespace)
-		}
-		s.out = newPutWriter(s, spec)
+		s.out = s.newPutWriter(a.place(spec.Namespace), spec.Keys)
 	case *opgraph.Broadcast:
 		s.out = &broadcastWriter{to: a.broadcast(spec.Namespace)}
 	default:
@@ -65,6 +62,7 @@ func (a *attempt) startSink(g *opgraph.Graph, op *opgraph.Op, ask *wire.Ask) (*s
 
 	ctx, cancel := context.WithCancel(context.Background())
 	s.cleanup.add(cancel)
+	s.cleanup.add(s.shut)
 	// A read can hang for good, so the deadline does not wait for the task.
 	s.cleanup.add(a.n.rt.After(time.Duration(ask.RemainingNanos), func() { s.finish(exec.Outcome{}, nil, errTimedOut) }).Stop)
 	a.cleanup.add(func() { s.finish(exec.Outcome{}, nil, errEnded) })
@@ -100,21 +98,39 @@ func (s *sink) finish(outcome exec.Outcome, rows []byte, err error) {
 	s.cleanup.run()
 	n := s.a.n
 	answer := &wire.Answer{Hosts: []hostID{n.id}, Rows: rows, Work: n.workOf(outcome)}
-	answer.Work.BytesSent, s.a.fetched = s.a.fetched, 0
-	for _, st := range s.streams {
-		answer.Work.BytesSent += st.sent
-	}
+	addWork(answer.Work, s.a.work)
+	s.a.work = &wire.Work{}
 	if _, toProxy := s.op.Spec.(*opgraph.Tree); toProxy && s.streams[0].used {
 		answer.Streamers = []*wire.Streamer{{Id: n.id, Run: s.a.run}}
 	}
-	var fault *expr.Error
-	if errors.As(err, &fault) {
-		answer.Failure = wire.Text(fault.Message)
+	if err != nil && !blamesHost(err) {
+		answer.Failure = wire.Text(messageOf(err))
 	} else if exception := n.exceptionOf(outcome, err); exception != nil {
 		answer.Exceptions = []*wire.Exception{exception}
 	}
 	s.answer = wire.Marshal(answer)
 	s.answered.notify()
+}
+
+// hostError is a failure of this peer, which leaves the rest of an answer good.
+type hostError struct{ error }
+
+func (e *hostError) Unwrap() error { return e.error }
+
+// blamesHost tells a peer's own trouble from a fault in the query, such as a
+// division by zero, which fails the query wherever it arises.
+func blamesHost(err error) bool {
+	return errors.Is(err, errTimedOut) || errors.Is(err, errEnded) || errors.Is(err, errSuperseded) ||
+		errors.As(err, new(*hostError)) || errors.As(err, new(*lostPeerError)) || errors.As(err, new(*unreadError)) ||
+		errors.As(err, new(*fs.PathError)) || errors.As(err, new(syscall.Errno))
+}
+
+// messageOf leaves out a place in the UFL, which the user may never have seen.
+func messageOf(err error) string {
+	if fault, ok := errors.AsType[*expr.Error](err); ok {
+		return fault.Message
+	}
+	return err.Error()
 }
 
 func (n *Node) exception(state wire.MissingHost_State, reason string) *wire.Exception {

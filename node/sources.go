@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/pierql/pier/access"
-	"github.com/pierql/pier/opgraph/expr"
 )
 
 // requireFiles wraps sources for an opgraph on the proxy, where no other host
@@ -43,7 +42,7 @@ func checkFiles(stats access.Stats, err error) error {
 		return unread
 	}
 	if stats.Absent != "" {
-		return &expr.Error{Message: stats.Absent}
+		return errors.New(stats.Absent)
 	}
 	return nil
 }

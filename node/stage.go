@@ -55,23 +55,25 @@ func (r *round) newStage(g *opgraph.Graph, sink *opgraph.Op) *stage {
 		s.peers = r.p.expected[g]
 		remaining -= limits.QueryLease + r.p.grace()
 	case opgraph.OnOwners:
-		s.peers = r.owners
+		s.peers = r.ownersFor(g)
 	default:
 		s.peers = []roster.Member{r.self()}
 	}
-	s.ask = r.ask(sink, remaining)
+	s.ask = r.askFor(g, sink, remaining)
 	for _, m := range s.peers {
 		s.ids = append(s.ids, idOf(m.Peer.ID))
 	}
 	if spec, ok := sink.Spec.(*opgraph.Tree); ok {
-		s.inbox = r.attempt.inbox(spec.Namespace)
+		s.inbox = r.attempt.inbox(inboxName{namespace: spec.Namespace})
 		s.inbox.settled = func(id hostID) bool { return s.accounted[id] }
 	}
 	return s
 }
 
 // covers reports whether the stage's peers are hosts that the answer must cover.
-func (s *stage) covers() bool { return s.graph.On == opgraph.OnAll || s.r.p.q.plan.readsHosts[s.graph] }
+func (s *stage) covers() bool {
+	return s.graph.On == opgraph.OnAll || s.r.p.q.plan.graphs[s.graph].readsHosts
+}
 
 func (s *stage) start() {
 	few := len(s.peers) <= limits.DirectHosts && len(s.peers) < len(s.r.p.members)

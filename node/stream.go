@@ -17,18 +17,24 @@ var (
 	errRowTooBig  = fmt.Errorf("a row or an aggregate's state is over the limit of %d MB", limits.RowBytes>>20)
 )
 
-// lostPeerError says that a peer would not take this host's rows.
+// lostPeerError says that a peer that this one depends on has stopped answering.
 type lostPeerError struct {
 	peer vri.PeerID
 	err  error
 }
 
-func (e *lostPeerError) Error() string { return "its rows could not be delivered: " + e.err.Error() }
+func (e *lostPeerError) Error() string { return "it lost touch with another peer: " + e.err.Error() }
 
-// stream carries a sink's rows to one receiver, a few chunks at a time. Each
-// chunk is a call, and its reply is the credit for the next.
+// outlet is the streams by which some rows leave this peer.
+type outlet struct {
+	a       *attempt
+	streams []*stream
+}
+
+// stream carries rows to one receiver, a few chunks at a time. Each chunk is a
+// call, and its reply is the credit for the next.
 type stream struct {
-	s     *sink
+	a     *attempt
 	to    vri.Peer
 	place *wire.Place
 
@@ -37,17 +43,21 @@ type stream struct {
 	err     error
 	changed signal
 	used    bool
-	sent    int64
 }
 
-func (s *sink) newStream(to vri.Peer, namespace string) *stream {
-	st := &stream{s: s, to: to, place: s.a.place(namespace)}
-	s.streams = append(s.streams, st)
-	s.cleanup.add(func() { st.fail(errEnded) })
+func (o *outlet) newStream(to vri.Peer, place *wire.Place) *stream {
+	st := &stream{a: o.a, to: to, place: place}
+	o.streams = append(o.streams, st)
 	return st
 }
 
-func (st *stream) local() bool { return st.to.ID == st.s.a.n.self }
+func (o *outlet) shut() {
+	for _, st := range o.streams {
+		st.fail(errEnded)
+	}
+}
+
+func (st *stream) local() bool { return st.to.ID == st.a.n.self }
 
 // send queues encoded batches, which it copies, once there is credit. It runs in
 // a task.
@@ -59,7 +69,7 @@ func (st *stream) send(rows []byte) error {
 		return errRowTooBig
 	}
 	packed := pack(rows, !st.local())
-	return st.changed.await(st.s.a.n.rt, func() (bool, error) {
+	return st.changed.await(st.a.n.rt, func() (bool, error) {
 		if st.hasCredit() {
 			st.launch(packed)
 			return true, nil
@@ -70,7 +80,7 @@ func (st *stream) send(rows []byte) error {
 
 // drain waits until the receiver holds every chunk. It runs in a task.
 func (st *stream) drain() error {
-	return st.changed.await(st.s.a.n.rt, func() (bool, error) {
+	return st.changed.await(st.a.n.rt, func() (bool, error) {
 		for _, call := range st.calls {
 			if call != nil {
 				return false, nil
@@ -93,7 +103,7 @@ func (st *stream) hasCredit() bool { return st.err == nil && st.freeSlot() >= 0 
 
 func (st *stream) launch(packed []byte) {
 	if !st.used && !st.local() {
-		st.s.a.n.dht.Learn(st.to)
+		st.a.n.dht.Learn(st.to)
 	}
 	st.used = true
 	st.transmit(st.freeSlot(), packed)
@@ -101,11 +111,11 @@ func (st *stream) launch(packed []byte) {
 
 func (st *stream) transmit(slot int, packed []byte) {
 	size := min(len(packed), 2*limits.ChunkBytes)
-	chunk := &wire.Chunk{Place: st.place, Run: st.s.a.run, Slot: uint32(slot), Data: packed[:size], More: size < len(packed)}
+	chunk := &wire.Chunk{Place: st.place, Run: st.a.run, Slot: uint32(slot), Data: packed[:size], More: size < len(packed)}
 	if !st.local() {
-		st.sent += int64(size)
+		st.a.work.BytesSent += int64(size)
 	}
-	st.calls[slot] = st.s.a.n.dht.Call(st.to.ID, chunkService, vri.Data, wire.Marshal(chunk), decodeReply(func(credit *wire.Credit, err error) {
+	st.calls[slot] = st.a.n.dht.Call(st.to.ID, chunkService, vri.Data, wire.Marshal(chunk), decodeReply(func(credit *wire.Credit, err error) {
 		st.calls[slot] = nil
 		switch {
 		case err != nil:

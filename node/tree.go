@@ -102,14 +102,14 @@ func (n *Node) treeOf(encodedAsk []byte) (*attempt, *opgraph.Graph, *opgraph.Op)
 		return nil, nil, nil
 	}
 	q := n.queries[string(spec.Id)]
-	if q == nil || q.attempt == nil || q.plan.graphOf[ask.GetSink()] == nil {
+	if q == nil || q.attempt == nil {
 		return nil, nil, nil
 	}
-	op := q.plan.Ops[ask.GetSink()]
-	if _, ok := op.Spec.(*opgraph.Tree); !ok {
+	g, op := q.plan.sink(ask.GetSink())
+	if op == nil || op.Spec.Keyword() != "tree" {
 		return nil, nil, nil
 	}
-	return q.attempt, q.plan.graphOf[ask.GetSink()], op
+	return q.attempt, g, op
 }
 
 // treeWriter holds a Tree's rows to travel with the answer. If they are many, or

@@ -7,6 +7,7 @@ import (
 	"github.com/pierql/pier/access"
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
+	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/exec"
 )
 
@@ -50,6 +51,22 @@ func addWork(total, part *wire.Work) {
 	total.Skipped = append(total.Skipped, part.Skipped[:min(len(part.Skipped), limits.SkippedFiles-len(total.Skipped))]...)
 	for _, op := range part.Operators {
 		addOperator(total, op)
+	}
+	for _, lost := range part.Lost {
+		addLoss(total, lost)
+	}
+}
+
+// addLoss keeps total's losses in order, each once, since several readers may
+// miss one partition.
+func addLoss(total *wire.Work, lost *wire.LostRows) {
+	i, found := slices.BinarySearchFunc(total.Lost, lost, func(a, b *wire.LostRows) int {
+		return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Partition, b.Partition))
+	})
+	if found {
+		total.Lost[i].Rows = max(total.Lost[i].Rows, lost.Rows)
+	} else if lost.Partition < batch.Partitions && len(total.Lost) < limits.LostPartitions {
+		total.Lost = slices.Insert(total.Lost, i, lost)
 	}
 }
 

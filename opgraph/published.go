@@ -13,6 +13,9 @@ const (
 	RowColumn = "_row"
 )
 
+// HiddenColumns are the columns that * leaves out.
+var HiddenColumns = batch.Schema{{Name: PublisherColumn, Type: batch.TextType}, {Name: RowColumn, Type: batch.IntType}}
+
 // Read reads a published table: on each owner, the partitions that it owns, or
 // anywhere, the whole of a replicated one. It states the layout that the plan
 // relies on, and the proxy refuses the plan if the table has another.
@@ -45,7 +48,9 @@ type Fetch struct {
 	Kind JoinKind
 	// On, if set, is a further condition on the input's columns and the fetched.
 	On *expr.Expr
-	// Columns are those that are fetched. Nil is unresolved.
+	// Columns are those that may be fetched, Column among them. Nil is unresolved.
+	// One that has the name of an input's column gives way to it if it is hidden,
+	// or if it is Column and Value is that input's column.
 	Columns []Fetched
 }
 

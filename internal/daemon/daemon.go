@@ -19,6 +19,7 @@ import (
 	"github.com/pierql/pier/internal/version"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/node"
+	"github.com/pierql/pier/published"
 	"github.com/pierql/pier/roster"
 	"github.com/pierql/pier/softstate"
 	"github.com/pierql/pier/vri"
@@ -156,8 +157,15 @@ func (d *daemon) assemble() error {
 	if d.roster, err = roster.New(d.rt, overlay, store, self); err != nil {
 		return err
 	}
+	held, err := published.New(published.Config{
+		Runtime: d.rt, DHT: overlay, Members: d.roster.Members, Verify: d.id.VerifyPublisher, Reserved: tables.Reserved(),
+	})
+	if err != nil {
+		return err
+	}
 	d.node = node.New(node.Config{
-		Runtime: d.rt, DHT: overlay, Members: d.roster.Members, Labels: d.cfg.Labels, Sources: tables.All(),
+		Published: held,
+		Runtime:   d.rt, DHT: overlay, Members: d.roster.Members, Labels: d.cfg.Labels, Sources: tables.All(),
 		Host:   &access.Host{Name: d.id.Name, Files: files, Zone: time.Local},
 		Verify: d.id.VerifyOperator, Memory: d.cfg.Memory,
 	})
@@ -194,10 +202,16 @@ func (d *daemon) join(ctx context.Context) error {
 			d.roster.Join(met, others, func() { settle(nil) })
 		})
 	})
-	select {
-	case err := <-outcome:
-		return err
-	case <-ctx.Done():
-		return nil
+	for {
+		select {
+		case err := <-outcome:
+			return err
+		case <-ctx.Done():
+			return nil
+		case <-time.After(patience):
+			if err := d.onLoop(d.roster.Err); err != nil {
+				return fmt.Errorf("cannot store the roster: %w", err)
+			}
+		}
 	}
 }

@@ -26,6 +26,8 @@ const (
 	ReasonBytes = 600
 	// SkippedFiles bounds the skipped files that a report names.
 	SkippedFiles = 100
+	// LostPartitions bounds the lost partitions that a report lists.
+	LostPartitions = 4096
 )
 
 // Dissemination.
@@ -39,8 +41,12 @@ const (
 	// ProbedHosts the most that it checks on.
 	ProbeDelay  = 300 * time.Millisecond
 	ProbedHosts = 128
-	// Owners bounds the peers that own a query's partitions.
+	// Owners bounds the peers that own a query's partitions, unless it reads
+	// published tables, whose holders own them.
 	Owners = 32
+	// FewPartitions is the most partitions that a query reads without first checking
+	// that their holders are alive.
+	FewPartitions = 4
 	// OwnerWait is how long a proxy waits for the peers that it asks to be owners.
 	OwnerWait = 500 * time.Millisecond
 )
@@ -72,6 +78,16 @@ const (
 	AssemblyBytes = 1 << 30
 	// BroadcastBytes bounds a broadcast, compressed.
 	BroadcastBytes = 128 << 20
+	// LookupBytes is about the most rows that one reply to a lookup carries.
+	LookupBytes = 8 << 20
+	// Lookups bounds the lookups that a peer works on at once, and LookupCalls
+	// those that one worker has in flight.
+	Lookups     = 16
+	LookupCalls = 16
+	// PinnedTables bounds the tables whose layout a proxy remembers.
+	PinnedTables = 64
+	// OpenTableTime is how long a peer keeps a published table open after its last use.
+	OpenTableTime = 10 * time.Second
 	// InputBytes bounds the client's own tables in one query.
 	InputBytes = 512 << 20
 )

@@ -82,6 +82,10 @@ func Coverage(w io.Writer, r *client.Report, failure error) {
 	if r.Reason != "" && failure == nil {
 		say("  %s", r.Reason)
 	}
+	for _, lost := range r.Lost {
+		say("  lost from table %s: %s in %s, of which no live peer has a copy", lost.Table,
+			english.Plural(int(lost.Rows), "row", ""), english.Plural(len(lost.Partitions), "partition", ""))
+	}
 	for _, m := range r.Missing {
 		say("  missing %s (%s): %s", m.Host, m.State, m.Reason)
 	}
@@ -99,9 +103,10 @@ func summary(r *client.Report) string {
 	if !r.Complete {
 		line = "INCOMPLETE"
 	}
-	line += fmt.Sprintf(": %d of %s answered", r.Answered, english.Plural(r.Expected, "host", ""))
-	if r.Expected == 0 && r.Complete {
-		return "complete: no host's data was asked for"
+	if r.Answered > 0 || r.Expected > 0 && len(r.Lost) == 0 {
+		line += fmt.Sprintf(": %d of %s answered", r.Answered, english.Plural(r.Expected, "host", ""))
+	} else {
+		line += fmt.Sprintf(": no host's own files, ran on %s", english.Plural(r.PeersRun, "peer", ""))
 	}
 	line += ", " + humanize.Bytes(uint64(r.BytesRead)) + " read"
 	if r.UnreadableRecords > 0 {
@@ -115,7 +120,7 @@ func summary(r *client.Report) string {
 
 // ReportJSON writes the report. A query that failed has one too, which says why.
 func ReportJSON(w io.Writer, r *client.Report, failure error) error {
-	report := client.Report{Missing: []client.Missing{}, Skipped: []client.Skipped{}}
+	report := *client.NewReport()
 	if r != nil {
 		report = *r
 	}

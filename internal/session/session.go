@@ -32,7 +32,20 @@ func Serve(rt vri.Runtime, n *node.Node, conn net.Conn) {
 	in := bufio.NewReader(conn)
 	for {
 		_ = conn.SetDeadline(time.Now().Add(limits.ClientIdle))
-		signed, inputs, err := readQuery(in)
+		kind, payload, err := wire.ReadFrame(in, nil, limits.QueryFrameBytes)
+		if err == nil && kind == wire.TableFrame {
+			if err = describeTable(rt, n, conn, payload); err == nil {
+				continue
+			}
+		}
+		if err == nil && kind != wire.QueryFrame {
+			err = fmt.Errorf("a frame of kind %q cannot start a request", kind)
+		}
+		if err != nil {
+			Refuse(conn, err)
+			return
+		}
+		signed, inputs, err := readQuery(in, payload)
 		if err != nil {
 			Refuse(conn, err)
 			return
@@ -68,11 +81,7 @@ func readFrame(in io.Reader, want wire.FrameKind, limit int) ([]byte, error) {
 	return payload, err
 }
 
-func readQuery(in io.Reader) (*wire.SignedQuery, [][][]byte, error) {
-	payload, err := readFrame(in, wire.QueryFrame, limits.QueryFrameBytes)
-	if err != nil {
-		return nil, nil, err
-	}
+func readQuery(in io.Reader, payload []byte) (*wire.SignedQuery, [][][]byte, error) {
 	signed, query := &wire.SignedQuery{}, &wire.Query{}
 	if err := errors.Join(proto.Unmarshal(payload, signed), proto.Unmarshal(signed.Query, query)); err != nil {
 		return nil, nil, fmt.Errorf("the query is malformed or was altered: %w", err)

@@ -16,3 +16,16 @@ import (
 func All() []access.Source {
 	return []access.Source{accesslog.Source, csv.Source, json.Source, parquet.Source, pcap.Source, series.Source, syslog.Source}
 }
+
+// Reserved lists the names that a published table cannot take: the tables of this
+// release, and those kept for later ones.
+func Reserved() []string {
+	names := []string{
+		"hosts", "published", "auth", "capture", "container_logs", "files", "firewall", "interface_addresses", "journal",
+		"listening_ports", "logs", "processes", "queries", "sockets", "sources", "zeek",
+	}
+	for _, source := range All() {
+		names = append(names, source.Info().Name)
+	}
+	return names
+}

@@ -31,6 +31,8 @@ const (
 	End_FAILED    End_Status = 1
 	End_BAD_QUERY End_Status = 2
 	End_REFUSED   End_Status = 3
+	// A published table or the fleet has changed since the client planned.
+	End_STALE End_Status = 4
 )
 
 // Enum value maps for End_Status.
@@ -40,12 +42,14 @@ var (
 		1: "FAILED",
 		2: "BAD_QUERY",
 		3: "REFUSED",
+		4: "STALE",
 	}
 	End_Status_value = map[string]int32{
 		"FINISHED":  0,
 		"FAILED":    1,
 		"BAD_QUERY": 2,
 		"REFUSED":   3,
+		"STALE":     4,
 	}
 )
 
@@ -73,7 +77,7 @@ func (x End_Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use End_Status.Descriptor instead.
 func (End_Status) EnumDescriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{7, 0}
+	return file_client_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type MissingHost_State int32
@@ -128,7 +132,7 @@ func (x MissingHost_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MissingHost_State.Descriptor instead.
 func (MissingHost_State) EnumDescriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{9, 0}
+	return file_client_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // Hello is the first frame that a proxy sends.
@@ -342,7 +346,9 @@ type Query struct {
 	// 0 for the default.
 	BatchRows uint32 `protobuf:"varint,10,opt,name=batch_rows,json=batchRows,proto3" json:"batch_rows,omitempty"`
 	// Count each operator's work and send no rows.
-	Analyze       bool `protobuf:"varint,11,opt,name=analyze,proto3" json:"analyze,omitempty"`
+	Analyze bool `protobuf:"varint,11,opt,name=analyze,proto3" json:"analyze,omitempty"`
+	// What the client took published tables to be when it planned.
+	Shapes        []*TableShape `protobuf:"bytes,12,rep,name=shapes,proto3" json:"shapes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -454,6 +460,240 @@ func (x *Query) GetAnalyze() bool {
 	return false
 }
 
+func (x *Query) GetShapes() []*TableShape {
+	if x != nil {
+		return x.Shapes
+	}
+	return nil
+}
+
+type TableShape struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// As in PublishedTable.
+	Shape         uint64 `protobuf:"fixed64,2,opt,name=shape,proto3" json:"shape,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableShape) Reset() {
+	*x = TableShape{}
+	mi := &file_client_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableShape) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableShape) ProtoMessage() {}
+
+func (x *TableShape) ProtoReflect() protoreflect.Message {
+	mi := &file_client_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableShape.ProtoReflect.Descriptor instead.
+func (*TableShape) Descriptor() ([]byte, []int) {
+	return file_client_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TableShape) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *TableShape) GetShape() uint64 {
+	if x != nil {
+		return x.Shape
+	}
+	return 0
+}
+
+// TableRequest asks about a published table, and is answered with PublishedTable.
+type TableRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty to ask only for the names.
+	Table         string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableRequest) Reset() {
+	*x = TableRequest{}
+	mi := &file_client_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableRequest) ProtoMessage() {}
+
+func (x *TableRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_client_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableRequest.ProtoReflect.Descriptor instead.
+func (*TableRequest) Descriptor() ([]byte, []int) {
+	return file_client_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TableRequest) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+type PublishedTable struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if there is no such table.
+	Columns    []*ColumnInfo `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
+	Key        []byte        `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Replicated bool          `protobuf:"varint,3,opt,name=replicated,proto3" json:"replicated,omitempty"`
+	Indexes    [][]byte      `protobuf:"bytes,4,rep,name=indexes,proto3" json:"indexes,omitempty"`
+	Rows       int64         `protobuf:"varint,5,opt,name=rows,proto3" json:"rows,omitempty"`
+	Bytes      int64         `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Distinct   []int64       `protobuf:"varint,7,rep,packed,name=distinct,proto3" json:"distinct,omitempty"`
+	// Changes when the columns or the layout do, or the size does greatly.
+	Shape uint64 `protobuf:"fixed64,8,opt,name=shape,proto3" json:"shape,omitempty"`
+	// If there is no such table, the names of those that there are.
+	Names   []string `protobuf:"bytes,9,rep,name=names,proto3" json:"names,omitempty"`
+	Failure string   `protobuf:"bytes,10,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Each column's share of bytes.
+	ColumnBytes   []int64 `protobuf:"varint,11,rep,packed,name=column_bytes,json=columnBytes,proto3" json:"column_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PublishedTable) Reset() {
+	*x = PublishedTable{}
+	mi := &file_client_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PublishedTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PublishedTable) ProtoMessage() {}
+
+func (x *PublishedTable) ProtoReflect() protoreflect.Message {
+	mi := &file_client_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PublishedTable.ProtoReflect.Descriptor instead.
+func (*PublishedTable) Descriptor() ([]byte, []int) {
+	return file_client_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *PublishedTable) GetColumns() []*ColumnInfo {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *PublishedTable) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *PublishedTable) GetReplicated() bool {
+	if x != nil {
+		return x.Replicated
+	}
+	return false
+}
+
+func (x *PublishedTable) GetIndexes() [][]byte {
+	if x != nil {
+		return x.Indexes
+	}
+	return nil
+}
+
+func (x *PublishedTable) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *PublishedTable) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *PublishedTable) GetDistinct() []int64 {
+	if x != nil {
+		return x.Distinct
+	}
+	return nil
+}
+
+func (x *PublishedTable) GetShape() uint64 {
+	if x != nil {
+		return x.Shape
+	}
+	return 0
+}
+
+func (x *PublishedTable) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *PublishedTable) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+func (x *PublishedTable) GetColumnBytes() []int64 {
+	if x != nil {
+		return x.ColumnBytes
+	}
+	return nil
+}
+
 // InputInfo announces one of the client's own tables.
 type InputInfo struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -468,7 +708,7 @@ type InputInfo struct {
 
 func (x *InputInfo) Reset() {
 	*x = InputInfo{}
-	mi := &file_client_proto_msgTypes[4]
+	mi := &file_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +720,7 @@ func (x *InputInfo) String() string {
 func (*InputInfo) ProtoMessage() {}
 
 func (x *InputInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[4]
+	mi := &file_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +733,7 @@ func (x *InputInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputInfo.ProtoReflect.Descriptor instead.
 func (*InputInfo) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{4}
+	return file_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InputInfo) GetName() []byte {
@@ -536,7 +776,7 @@ type SignedQuery struct {
 
 func (x *SignedQuery) Reset() {
 	*x = SignedQuery{}
-	mi := &file_client_proto_msgTypes[5]
+	mi := &file_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +788,7 @@ func (x *SignedQuery) String() string {
 func (*SignedQuery) ProtoMessage() {}
 
 func (x *SignedQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[5]
+	mi := &file_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +801,7 @@ func (x *SignedQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignedQuery.ProtoReflect.Descriptor instead.
 func (*SignedQuery) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{5}
+	return file_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SignedQuery) GetQuery() []byte {
@@ -595,7 +835,7 @@ type Begin struct {
 
 func (x *Begin) Reset() {
 	*x = Begin{}
-	mi := &file_client_proto_msgTypes[6]
+	mi := &file_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +847,7 @@ func (x *Begin) String() string {
 func (*Begin) ProtoMessage() {}
 
 func (x *Begin) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[6]
+	mi := &file_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +860,7 @@ func (x *Begin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Begin.ProtoReflect.Descriptor instead.
 func (*Begin) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{6}
+	return file_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Begin) GetColumns() []*ColumnInfo {
@@ -645,7 +885,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_client_proto_msgTypes[7]
+	mi := &file_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +897,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[7]
+	mi := &file_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +910,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{7}
+	return file_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *End) GetStatus() End_Status {
@@ -716,7 +956,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_client_proto_msgTypes[8]
+	mi := &file_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +968,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[8]
+	mi := &file_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +981,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{8}
+	return file_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Coverage) GetComplete() bool {
@@ -804,7 +1044,7 @@ type MissingHost struct {
 
 func (x *MissingHost) Reset() {
 	*x = MissingHost{}
-	mi := &file_client_proto_msgTypes[9]
+	mi := &file_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1056,7 @@ func (x *MissingHost) String() string {
 func (*MissingHost) ProtoMessage() {}
 
 func (x *MissingHost) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[9]
+	mi := &file_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1069,7 @@ func (x *MissingHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingHost.ProtoReflect.Descriptor instead.
 func (*MissingHost) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{9}
+	return file_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MissingHost) GetHost() string {
@@ -863,13 +1103,14 @@ type Work struct {
 	Skipped       []*SkippedFile  `protobuf:"bytes,4,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	SkippedCount  int64           `protobuf:"varint,5,opt,name=skipped_count,json=skippedCount,proto3" json:"skipped_count,omitempty"`
 	Operators     []*OperatorWork `protobuf:"bytes,6,rep,name=operators,proto3" json:"operators,omitempty"`
+	Lost          []*LostRows     `protobuf:"bytes,7,rep,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Work) Reset() {
 	*x = Work{}
-	mi := &file_client_proto_msgTypes[10]
+	mi := &file_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1122,7 @@ func (x *Work) String() string {
 func (*Work) ProtoMessage() {}
 
 func (x *Work) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[10]
+	mi := &file_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1135,7 @@ func (x *Work) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Work.ProtoReflect.Descriptor instead.
 func (*Work) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{10}
+	return file_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Work) GetBytesRead() int64 {
@@ -939,6 +1180,74 @@ func (x *Work) GetOperators() []*OperatorWork {
 	return nil
 }
 
+func (x *Work) GetLost() []*LostRows {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+// LostRows is a partition of a published table that no live peer holds whole.
+type LostRows struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Table         string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	Partition     uint32                 `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	Rows          int64                  `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LostRows) Reset() {
+	*x = LostRows{}
+	mi := &file_client_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LostRows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LostRows) ProtoMessage() {}
+
+func (x *LostRows) ProtoReflect() protoreflect.Message {
+	mi := &file_client_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LostRows.ProtoReflect.Descriptor instead.
+func (*LostRows) Descriptor() ([]byte, []int) {
+	return file_client_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *LostRows) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *LostRows) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *LostRows) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
 // SkippedFile matched a glob but holds no records.
 type SkippedFile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -951,7 +1260,7 @@ type SkippedFile struct {
 
 func (x *SkippedFile) Reset() {
 	*x = SkippedFile{}
-	mi := &file_client_proto_msgTypes[11]
+	mi := &file_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1272,7 @@ func (x *SkippedFile) String() string {
 func (*SkippedFile) ProtoMessage() {}
 
 func (x *SkippedFile) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[11]
+	mi := &file_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1285,7 @@ func (x *SkippedFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SkippedFile.ProtoReflect.Descriptor instead.
 func (*SkippedFile) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{11}
+	return file_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SkippedFile) GetHost() string {
@@ -1016,7 +1325,7 @@ type OperatorWork struct {
 
 func (x *OperatorWork) Reset() {
 	*x = OperatorWork{}
-	mi := &file_client_proto_msgTypes[12]
+	mi := &file_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1337,7 @@ func (x *OperatorWork) String() string {
 func (*OperatorWork) ProtoMessage() {}
 
 func (x *OperatorWork) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[12]
+	mi := &file_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1041,7 +1350,7 @@ func (x *OperatorWork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperatorWork.ProtoReflect.Descriptor instead.
 func (*OperatorWork) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{12}
+	return file_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OperatorWork) GetId() uint32 {
@@ -1112,7 +1421,7 @@ const file_client_proto_rawDesc = "" +
 	"\n" +
 	"ColumnInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
-	"\x04type\x18\x02 \x01(\tR\x04type\"\xa6\x02\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\"\xd0\x02\n" +
 	"\x05Query\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\fR\x02id\x12\x12\n" +
@@ -1126,7 +1435,29 @@ const file_client_proto_rawDesc = "" +
 	"\n" +
 	"batch_rows\x18\n" +
 	" \x01(\rR\tbatchRows\x12\x18\n" +
-	"\aanalyze\x18\v \x01(\bR\aanalyze\"{\n" +
+	"\aanalyze\x18\v \x01(\bR\aanalyze\x12(\n" +
+	"\x06shapes\x18\f \x03(\v2\x10.pier.TableShapeR\x06shapes\"8\n" +
+	"\n" +
+	"TableShape\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
+	"\x05shape\x18\x02 \x01(\x06R\x05shape\"$\n" +
+	"\fTableRequest\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\"\xb7\x02\n" +
+	"\x0ePublishedTable\x12*\n" +
+	"\acolumns\x18\x01 \x03(\v2\x10.pier.ColumnInfoR\acolumns\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1e\n" +
+	"\n" +
+	"replicated\x18\x03 \x01(\bR\n" +
+	"replicated\x12\x18\n" +
+	"\aindexes\x18\x04 \x03(\fR\aindexes\x12\x12\n" +
+	"\x04rows\x18\x05 \x01(\x03R\x04rows\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12\x1a\n" +
+	"\bdistinct\x18\a \x03(\x03R\bdistinct\x12\x14\n" +
+	"\x05shape\x18\b \x01(\x06R\x05shape\x12\x14\n" +
+	"\x05names\x18\t \x03(\tR\x05names\x12\x18\n" +
+	"\afailure\x18\n" +
+	" \x01(\tR\afailure\x12!\n" +
+	"\fcolumn_bytes\x18\v \x03(\x03R\vcolumnBytes\"{\n" +
 	"\tInputInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.pier.ColumnInfoR\acolumns\x12\x16\n" +
@@ -1137,18 +1468,19 @@ const file_client_proto_rawDesc = "" +
 	"\vcertificate\x18\x02 \x01(\fR\vcertificate\x12\x1c\n" +
 	"\tsignature\x18\x03 \x01(\fR\tsignature\"3\n" +
 	"\x05Begin\x12*\n" +
-	"\acolumns\x18\x01 \x03(\v2\x10.pier.ColumnInfoR\acolumns\"\xc9\x01\n" +
+	"\acolumns\x18\x01 \x03(\v2\x10.pier.ColumnInfoR\acolumns\"\xd4\x01\n" +
 	"\x03End\x12(\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x10.pier.End.StatusR\x06status\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12*\n" +
 	"\bcoverage\x18\x03 \x01(\v2\x0e.pier.CoverageR\bcoverage\x12\x14\n" +
-	"\x05hosts\x18\x04 \x01(\rR\x05hosts\">\n" +
+	"\x05hosts\x18\x04 \x01(\rR\x05hosts\"I\n" +
 	"\x06Status\x12\f\n" +
 	"\bFINISHED\x10\x00\x12\n" +
 	"\n" +
 	"\x06FAILED\x10\x01\x12\r\n" +
 	"\tBAD_QUERY\x10\x02\x12\v\n" +
-	"\aREFUSED\x10\x03\"\xe8\x01\n" +
+	"\aREFUSED\x10\x03\x12\t\n" +
+	"\x05STALE\x10\x04\"\xe8\x01\n" +
 	"\bCoverage\x12\x1a\n" +
 	"\bcomplete\x18\x01 \x01(\bR\bcomplete\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\rR\bexpected\x12\x1a\n" +
@@ -1171,7 +1503,7 @@ const file_client_proto_rawDesc = "" +
 	"\n" +
 	"\x06DENIED\x10\x03\x12\n" +
 	"\n" +
-	"\x06FAILED\x10\x04\"\xf7\x01\n" +
+	"\x06FAILED\x10\x04\"\x9b\x02\n" +
 	"\x04Work\x12\x1d\n" +
 	"\n" +
 	"bytes_read\x18\x01 \x01(\x03R\tbytesRead\x12\x1d\n" +
@@ -1180,7 +1512,12 @@ const file_client_proto_rawDesc = "" +
 	"\x12unreadable_records\x18\x03 \x01(\x03R\x11unreadableRecords\x12+\n" +
 	"\askipped\x18\x04 \x03(\v2\x11.pier.SkippedFileR\askipped\x12#\n" +
 	"\rskipped_count\x18\x05 \x01(\x03R\fskippedCount\x120\n" +
-	"\toperators\x18\x06 \x03(\v2\x12.pier.OperatorWorkR\toperators\"M\n" +
+	"\toperators\x18\x06 \x03(\v2\x12.pier.OperatorWorkR\toperators\x12\"\n" +
+	"\x04lost\x18\a \x03(\v2\x0e.pier.LostRowsR\x04lost\"R\n" +
+	"\bLostRows\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\rR\tpartition\x12\x12\n" +
+	"\x04rows\x18\x03 \x01(\x03R\x04rows\"M\n" +
 	"\vSkippedFile\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
@@ -1207,7 +1544,7 @@ func file_client_proto_rawDescGZIP() []byte {
 }
 
 var file_client_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_client_proto_goTypes = []any{
 	(End_Status)(0),        // 0: pier.End.Status
 	(MissingHost_State)(0), // 1: pier.MissingHost.State
@@ -1215,34 +1552,41 @@ var file_client_proto_goTypes = []any{
 	(*TableInfo)(nil),      // 3: pier.TableInfo
 	(*ColumnInfo)(nil),     // 4: pier.ColumnInfo
 	(*Query)(nil),          // 5: pier.Query
-	(*InputInfo)(nil),      // 6: pier.InputInfo
-	(*SignedQuery)(nil),    // 7: pier.SignedQuery
-	(*Begin)(nil),          // 8: pier.Begin
-	(*End)(nil),            // 9: pier.End
-	(*Coverage)(nil),       // 10: pier.Coverage
-	(*MissingHost)(nil),    // 11: pier.MissingHost
-	(*Work)(nil),           // 12: pier.Work
-	(*SkippedFile)(nil),    // 13: pier.SkippedFile
-	(*OperatorWork)(nil),   // 14: pier.OperatorWork
+	(*TableShape)(nil),     // 6: pier.TableShape
+	(*TableRequest)(nil),   // 7: pier.TableRequest
+	(*PublishedTable)(nil), // 8: pier.PublishedTable
+	(*InputInfo)(nil),      // 9: pier.InputInfo
+	(*SignedQuery)(nil),    // 10: pier.SignedQuery
+	(*Begin)(nil),          // 11: pier.Begin
+	(*End)(nil),            // 12: pier.End
+	(*Coverage)(nil),       // 13: pier.Coverage
+	(*MissingHost)(nil),    // 14: pier.MissingHost
+	(*Work)(nil),           // 15: pier.Work
+	(*LostRows)(nil),       // 16: pier.LostRows
+	(*SkippedFile)(nil),    // 17: pier.SkippedFile
+	(*OperatorWork)(nil),   // 18: pier.OperatorWork
 }
 var file_client_proto_depIdxs = []int32{
 	3,  // 0: pier.Hello.tables:type_name -> pier.TableInfo
 	4,  // 1: pier.TableInfo.columns:type_name -> pier.ColumnInfo
-	6,  // 2: pier.Query.inputs:type_name -> pier.InputInfo
-	4,  // 3: pier.InputInfo.columns:type_name -> pier.ColumnInfo
-	4,  // 4: pier.Begin.columns:type_name -> pier.ColumnInfo
-	0,  // 5: pier.End.status:type_name -> pier.End.Status
-	10, // 6: pier.End.coverage:type_name -> pier.Coverage
-	11, // 7: pier.Coverage.missing:type_name -> pier.MissingHost
-	12, // 8: pier.Coverage.work:type_name -> pier.Work
-	1,  // 9: pier.MissingHost.state:type_name -> pier.MissingHost.State
-	13, // 10: pier.Work.skipped:type_name -> pier.SkippedFile
-	14, // 11: pier.Work.operators:type_name -> pier.OperatorWork
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	9,  // 2: pier.Query.inputs:type_name -> pier.InputInfo
+	6,  // 3: pier.Query.shapes:type_name -> pier.TableShape
+	4,  // 4: pier.PublishedTable.columns:type_name -> pier.ColumnInfo
+	4,  // 5: pier.InputInfo.columns:type_name -> pier.ColumnInfo
+	4,  // 6: pier.Begin.columns:type_name -> pier.ColumnInfo
+	0,  // 7: pier.End.status:type_name -> pier.End.Status
+	13, // 8: pier.End.coverage:type_name -> pier.Coverage
+	14, // 9: pier.Coverage.missing:type_name -> pier.MissingHost
+	15, // 10: pier.Coverage.work:type_name -> pier.Work
+	1,  // 11: pier.MissingHost.state:type_name -> pier.MissingHost.State
+	17, // 12: pier.Work.skipped:type_name -> pier.SkippedFile
+	18, // 13: pier.Work.operators:type_name -> pier.OperatorWork
+	16, // 14: pier.Work.lost:type_name -> pier.LostRows
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_client_proto_init() }
@@ -1256,7 +1600,7 @@ func file_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_client_proto_rawDesc), len(file_client_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,6 +19,7 @@ const (
 	BeginFrame FrameKind = 'B' // Begin
 	RowsFrame  FrameKind = 'R' // batches, end to end
 	EndFrame   FrameKind = 'E' // End
+	TableFrame FrameKind = 'T' // TableRequest, or PublishedTable
 )
 
 const frameHeader = 5

@@ -76,7 +76,7 @@ func (x Credit_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Credit_Verdict.Descriptor instead.
 func (Credit_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{7, 0}
+	return file_query_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // Ask has a peer run the operators below one sink, and is answered with Answer.
@@ -90,8 +90,10 @@ type Ask struct {
 	// The deadline, as a duration, so that it does not depend on clocks.
 	RemainingNanos int64    `protobuf:"varint,4,opt,name=remaining_nanos,json=remainingNanos,proto3" json:"remaining_nanos,omitempty"`
 	ProxyAddrs     []string `protobuf:"bytes,5,rep,name=proxy_addrs,json=proxyAddrs,proto3" json:"proxy_addrs,omitempty"`
-	// Partition p belongs to owners[p mod len(owners)].
+	// Partition p belongs to owners[owner_of[p]].
 	Owners        []*Owner `protobuf:"bytes,6,rep,name=owners,proto3" json:"owners,omitempty"`
+	OwnerOf       []byte   `protobuf:"bytes,7,opt,name=owner_of,json=ownerOf,proto3" json:"owner_of,omitempty"`
+	Pins          []*Pin   `protobuf:"bytes,8,rep,name=pins,proto3" json:"pins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +170,271 @@ func (x *Ask) GetOwners() []*Owner {
 	return nil
 }
 
+func (x *Ask) GetOwnerOf() []byte {
+	if x != nil {
+		return x.OwnerOf
+	}
+	return nil
+}
+
+func (x *Ask) GetPins() []*Pin {
+	if x != nil {
+		return x.Pins
+	}
+	return nil
+}
+
+// Pin fixes the publications that a query reads of a published table.
+type Pin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// The digests of their manifests.
+	Manifests     [][]byte `protobuf:"bytes,2,rep,name=manifests,proto3" json:"manifests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pin) Reset() {
+	*x = Pin{}
+	mi := &file_query_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pin) ProtoMessage() {}
+
+func (x *Pin) ProtoReflect() protoreflect.Message {
+	mi := &file_query_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pin.ProtoReflect.Descriptor instead.
+func (*Pin) Descriptor() ([]byte, []int) {
+	return file_query_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pin) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Pin) GetManifests() [][]byte {
+	if x != nil {
+		return x.Manifests
+	}
+	return nil
+}
+
+// Lookup asks a holder for some rows of a published table, and is answered with
+// LookedUp.
+type Lookup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pin   *Pin                   `protobuf:"bytes,1,opt,name=pin,proto3" json:"pin,omitempty"`
+	// The table's key, or _row.
+	Column *ColumnInfo `protobuf:"bytes,2,opt,name=column,proto3" json:"column,omitempty"`
+	// A batch of that one column.
+	Keys    []byte        `protobuf:"bytes,3,opt,name=keys,proto3" json:"keys,omitempty"`
+	Columns []*ColumnInfo `protobuf:"bytes,4,rep,name=columns,proto3" json:"columns,omitempty"`
+	// How many batches earlier replies have carried.
+	Skip          uint32 `protobuf:"varint,5,opt,name=skip,proto3" json:"skip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lookup) Reset() {
+	*x = Lookup{}
+	mi := &file_query_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lookup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lookup) ProtoMessage() {}
+
+func (x *Lookup) ProtoReflect() protoreflect.Message {
+	mi := &file_query_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
+func (*Lookup) Descriptor() ([]byte, []int) {
+	return file_query_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Lookup) GetPin() *Pin {
+	if x != nil {
+		return x.Pin
+	}
+	return nil
+}
+
+func (x *Lookup) GetColumn() *ColumnInfo {
+	if x != nil {
+		return x.Column
+	}
+	return nil
+}
+
+func (x *Lookup) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Lookup) GetColumns() []*ColumnInfo {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Lookup) GetSkip() uint32 {
+	if x != nil {
+		return x.Skip
+	}
+	return 0
+}
+
+type LookedUp struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Packed batches.
+	Rows []byte `protobuf:"bytes,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	// How many batches the replies have carried, if there are more; else 0.
+	Resume        uint32 `protobuf:"varint,2,opt,name=resume,proto3" json:"resume,omitempty"`
+	Work          *Work  `protobuf:"bytes,3,opt,name=work,proto3" json:"work,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookedUp) Reset() {
+	*x = LookedUp{}
+	mi := &file_query_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookedUp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookedUp) ProtoMessage() {}
+
+func (x *LookedUp) ProtoReflect() protoreflect.Message {
+	mi := &file_query_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookedUp.ProtoReflect.Descriptor instead.
+func (*LookedUp) Descriptor() ([]byte, []int) {
+	return file_query_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LookedUp) GetRows() []byte {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *LookedUp) GetResume() uint32 {
+	if x != nil {
+		return x.Resume
+	}
+	return 0
+}
+
+func (x *LookedUp) GetWork() *Work {
+	if x != nil {
+		return x.Work
+	}
+	return nil
+}
+
+// Arrive tells the proxy that an owner has finished a round of a recursion. It is
+// answered with an Arrive for all the owners, once they all have.
+type Arrive struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Place         *Place                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	Wrote         bool                   `protobuf:"varint,2,opt,name=wrote,proto3" json:"wrote,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Arrive) Reset() {
+	*x = Arrive{}
+	mi := &file_query_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Arrive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Arrive) ProtoMessage() {}
+
+func (x *Arrive) ProtoReflect() protoreflect.Message {
+	mi := &file_query_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Arrive.ProtoReflect.Descriptor instead.
+func (*Arrive) Descriptor() ([]byte, []int) {
+	return file_query_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Arrive) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+func (x *Arrive) GetWrote() bool {
+	if x != nil {
+		return x.Wrote
+	}
+	return false
+}
+
 type Owner struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -178,7 +445,7 @@ type Owner struct {
 
 func (x *Owner) Reset() {
 	*x = Owner{}
-	mi := &file_query_proto_msgTypes[1]
+	mi := &file_query_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -190,7 +457,7 @@ func (x *Owner) String() string {
 func (*Owner) ProtoMessage() {}
 
 func (x *Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[1]
+	mi := &file_query_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -203,7 +470,7 @@ func (x *Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Owner.ProtoReflect.Descriptor instead.
 func (*Owner) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{1}
+	return file_query_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Owner) GetId() []byte {
@@ -239,7 +506,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_query_proto_msgTypes[2]
+	mi := &file_query_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -251,7 +518,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[2]
+	mi := &file_query_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -264,7 +531,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{2}
+	return file_query_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Answer) GetHosts() []uint64 {
@@ -323,7 +590,7 @@ type Exception struct {
 
 func (x *Exception) Reset() {
 	*x = Exception{}
-	mi := &file_query_proto_msgTypes[3]
+	mi := &file_query_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +602,7 @@ func (x *Exception) String() string {
 func (*Exception) ProtoMessage() {}
 
 func (x *Exception) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[3]
+	mi := &file_query_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +615,7 @@ func (x *Exception) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exception.ProtoReflect.Descriptor instead.
 func (*Exception) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{3}
+	return file_query_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Exception) GetId() uint64 {
@@ -389,7 +656,7 @@ type Streamer struct {
 
 func (x *Streamer) Reset() {
 	*x = Streamer{}
-	mi := &file_query_proto_msgTypes[4]
+	mi := &file_query_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -401,7 +668,7 @@ func (x *Streamer) String() string {
 func (*Streamer) ProtoMessage() {}
 
 func (x *Streamer) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[4]
+	mi := &file_query_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -414,7 +681,7 @@ func (x *Streamer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Streamer.ProtoReflect.Descriptor instead.
 func (*Streamer) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{4}
+	return file_query_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Streamer) GetId() uint64 {
@@ -433,17 +700,19 @@ func (x *Streamer) GetRun() uint64 {
 
 // Place names a namespace of one attempt at a query.
 type Place struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Query         []byte                 `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
-	Attempt       uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Namespace     []byte                 `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Query     []byte                 `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	Attempt   uint32                 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Namespace []byte                 `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// For the namespace of a recursion.
+	Round         uint32 `protobuf:"varint,4,opt,name=round,proto3" json:"round,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_query_proto_msgTypes[5]
+	mi := &file_query_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +724,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[5]
+	mi := &file_query_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +737,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{5}
+	return file_query_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Place) GetQuery() []byte {
@@ -492,6 +761,13 @@ func (x *Place) GetNamespace() []byte {
 	return nil
 }
 
+func (x *Place) GetRound() uint32 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
 // Chunk carries rows to the peer that receives them, and is answered with Credit.
 type Chunk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -509,7 +785,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_query_proto_msgTypes[6]
+	mi := &file_query_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +797,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[6]
+	mi := &file_query_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +810,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{6}
+	return file_query_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Chunk) GetPlace() *Place {
@@ -581,7 +857,7 @@ type Credit struct {
 
 func (x *Credit) Reset() {
 	*x = Credit{}
-	mi := &file_query_proto_msgTypes[7]
+	mi := &file_query_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +869,7 @@ func (x *Credit) String() string {
 func (*Credit) ProtoMessage() {}
 
 func (x *Credit) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[7]
+	mi := &file_query_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +882,7 @@ func (x *Credit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credit.ProtoReflect.Descriptor instead.
 func (*Credit) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{7}
+	return file_query_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Credit) GetVerdict() Credit_Verdict {
@@ -627,7 +903,7 @@ type Seal struct {
 
 func (x *Seal) Reset() {
 	*x = Seal{}
-	mi := &file_query_proto_msgTypes[8]
+	mi := &file_query_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +915,7 @@ func (x *Seal) String() string {
 func (*Seal) ProtoMessage() {}
 
 func (x *Seal) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[8]
+	mi := &file_query_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +928,7 @@ func (x *Seal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seal.ProtoReflect.Descriptor instead.
 func (*Seal) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{8}
+	return file_query_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Seal) GetPlace() *Place {
@@ -672,7 +948,7 @@ type Sealed struct {
 
 func (x *Sealed) Reset() {
 	*x = Sealed{}
-	mi := &file_query_proto_msgTypes[9]
+	mi := &file_query_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +960,7 @@ func (x *Sealed) String() string {
 func (*Sealed) ProtoMessage() {}
 
 func (x *Sealed) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[9]
+	mi := &file_query_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +973,7 @@ func (x *Sealed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sealed.ProtoReflect.Descriptor instead.
 func (*Sealed) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{9}
+	return file_query_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Sealed) GetSenders() []uint64 {
@@ -718,7 +994,7 @@ type Pull struct {
 
 func (x *Pull) Reset() {
 	*x = Pull{}
-	mi := &file_query_proto_msgTypes[10]
+	mi := &file_query_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -730,7 +1006,7 @@ func (x *Pull) String() string {
 func (*Pull) ProtoMessage() {}
 
 func (x *Pull) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[10]
+	mi := &file_query_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -743,7 +1019,7 @@ func (x *Pull) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pull.ProtoReflect.Descriptor instead.
 func (*Pull) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{10}
+	return file_query_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Pull) GetPlace() *Place {
@@ -770,7 +1046,7 @@ type Pulled struct {
 
 func (x *Pulled) Reset() {
 	*x = Pulled{}
-	mi := &file_query_proto_msgTypes[11]
+	mi := &file_query_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -782,7 +1058,7 @@ func (x *Pulled) String() string {
 func (*Pulled) ProtoMessage() {}
 
 func (x *Pulled) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[11]
+	mi := &file_query_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +1071,7 @@ func (x *Pulled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pulled.ProtoReflect.Descriptor instead.
 func (*Pulled) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{11}
+	return file_query_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Pulled) GetData() []byte {
@@ -823,7 +1099,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_query_proto_msgTypes[12]
+	mi := &file_query_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +1111,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[12]
+	mi := &file_query_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +1124,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{12}
+	return file_query_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Stop) GetQuery() []byte {
@@ -875,7 +1151,7 @@ type ClockReading struct {
 
 func (x *ClockReading) Reset() {
 	*x = ClockReading{}
-	mi := &file_query_proto_msgTypes[13]
+	mi := &file_query_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -887,7 +1163,7 @@ func (x *ClockReading) String() string {
 func (*ClockReading) ProtoMessage() {}
 
 func (x *ClockReading) ProtoReflect() protoreflect.Message {
-	mi := &file_query_proto_msgTypes[13]
+	mi := &file_query_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -900,7 +1176,7 @@ func (x *ClockReading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockReading.ProtoReflect.Descriptor instead.
 func (*ClockReading) Descriptor() ([]byte, []int) {
-	return file_query_proto_rawDescGZIP(), []int{13}
+	return file_query_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ClockReading) GetNow() int64 {
@@ -914,7 +1190,7 @@ var File_query_proto protoreflect.FileDescriptor
 
 const file_query_proto_rawDesc = "" +
 	"\n" +
-	"\vquery.proto\x12\x04pier\x1a\fclient.proto\"\xd9\x01\n" +
+	"\vquery.proto\x12\x04pier\x1a\fclient.proto\"\x93\x02\n" +
 	"\x03Ask\x12'\n" +
 	"\x05query\x18\x01 \x01(\v2\x11.pier.SignedQueryR\x05query\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x17\n" +
@@ -922,8 +1198,27 @@ const file_query_proto_rawDesc = "" +
 	"\x0fremaining_nanos\x18\x04 \x01(\x03R\x0eremainingNanos\x12\x1f\n" +
 	"\vproxy_addrs\x18\x05 \x03(\tR\n" +
 	"proxyAddrs\x12#\n" +
-	"\x06owners\x18\x06 \x03(\v2\v.pier.OwnerR\x06ownersB\a\n" +
-	"\x05_sink\"-\n" +
+	"\x06owners\x18\x06 \x03(\v2\v.pier.OwnerR\x06owners\x12\x19\n" +
+	"\bowner_of\x18\a \x01(\fR\aownerOf\x12\x1d\n" +
+	"\x04pins\x18\b \x03(\v2\t.pier.PinR\x04pinsB\a\n" +
+	"\x05_sink\"9\n" +
+	"\x03Pin\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1c\n" +
+	"\tmanifests\x18\x02 \x03(\fR\tmanifests\"\xa3\x01\n" +
+	"\x06Lookup\x12\x1b\n" +
+	"\x03pin\x18\x01 \x01(\v2\t.pier.PinR\x03pin\x12(\n" +
+	"\x06column\x18\x02 \x01(\v2\x10.pier.ColumnInfoR\x06column\x12\x12\n" +
+	"\x04keys\x18\x03 \x01(\fR\x04keys\x12*\n" +
+	"\acolumns\x18\x04 \x03(\v2\x10.pier.ColumnInfoR\acolumns\x12\x12\n" +
+	"\x04skip\x18\x05 \x01(\rR\x04skip\"V\n" +
+	"\bLookedUp\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\fR\x04rows\x12\x16\n" +
+	"\x06resume\x18\x02 \x01(\rR\x06resume\x12\x1e\n" +
+	"\x04work\x18\x03 \x01(\v2\n" +
+	".pier.WorkR\x04work\"A\n" +
+	"\x06Arrive\x12!\n" +
+	"\x05place\x18\x01 \x01(\v2\v.pier.PlaceR\x05place\x12\x14\n" +
+	"\x05wrote\x18\x02 \x01(\bR\x05wrote\"-\n" +
 	"\x05Owner\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05addrs\x18\x02 \x03(\tR\x05addrs\"\xcb\x01\n" +
@@ -944,11 +1239,12 @@ const file_query_proto_rawDesc = "" +
 	"\tlost_peer\x18\x04 \x01(\fR\blostPeer\",\n" +
 	"\bStreamer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x10\n" +
-	"\x03run\x18\x02 \x01(\x06R\x03run\"U\n" +
+	"\x03run\x18\x02 \x01(\x06R\x03run\"k\n" +
 	"\x05Place\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\fR\x05query\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\rR\aattempt\x12\x1c\n" +
-	"\tnamespace\x18\x03 \x01(\fR\tnamespace\"x\n" +
+	"\tnamespace\x18\x03 \x01(\fR\tnamespace\x12\x14\n" +
+	"\x05round\x18\x04 \x01(\rR\x05round\"x\n" +
 	"\x05Chunk\x12!\n" +
 	"\x05place\x18\x01 \x01(\v2\v.pier.PlaceR\x05place\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\x06R\x03run\x12\x12\n" +
@@ -994,43 +1290,54 @@ func file_query_proto_rawDescGZIP() []byte {
 }
 
 var file_query_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_query_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_query_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_query_proto_goTypes = []any{
 	(Credit_Verdict)(0),  // 0: pier.Credit.Verdict
 	(*Ask)(nil),          // 1: pier.Ask
-	(*Owner)(nil),        // 2: pier.Owner
-	(*Answer)(nil),       // 3: pier.Answer
-	(*Exception)(nil),    // 4: pier.Exception
-	(*Streamer)(nil),     // 5: pier.Streamer
-	(*Place)(nil),        // 6: pier.Place
-	(*Chunk)(nil),        // 7: pier.Chunk
-	(*Credit)(nil),       // 8: pier.Credit
-	(*Seal)(nil),         // 9: pier.Seal
-	(*Sealed)(nil),       // 10: pier.Sealed
-	(*Pull)(nil),         // 11: pier.Pull
-	(*Pulled)(nil),       // 12: pier.Pulled
-	(*Stop)(nil),         // 13: pier.Stop
-	(*ClockReading)(nil), // 14: pier.ClockReading
-	(*SignedQuery)(nil),  // 15: pier.SignedQuery
-	(*Work)(nil),         // 16: pier.Work
-	(*MissingHost)(nil),  // 17: pier.MissingHost
+	(*Pin)(nil),          // 2: pier.Pin
+	(*Lookup)(nil),       // 3: pier.Lookup
+	(*LookedUp)(nil),     // 4: pier.LookedUp
+	(*Arrive)(nil),       // 5: pier.Arrive
+	(*Owner)(nil),        // 6: pier.Owner
+	(*Answer)(nil),       // 7: pier.Answer
+	(*Exception)(nil),    // 8: pier.Exception
+	(*Streamer)(nil),     // 9: pier.Streamer
+	(*Place)(nil),        // 10: pier.Place
+	(*Chunk)(nil),        // 11: pier.Chunk
+	(*Credit)(nil),       // 12: pier.Credit
+	(*Seal)(nil),         // 13: pier.Seal
+	(*Sealed)(nil),       // 14: pier.Sealed
+	(*Pull)(nil),         // 15: pier.Pull
+	(*Pulled)(nil),       // 16: pier.Pulled
+	(*Stop)(nil),         // 17: pier.Stop
+	(*ClockReading)(nil), // 18: pier.ClockReading
+	(*SignedQuery)(nil),  // 19: pier.SignedQuery
+	(*ColumnInfo)(nil),   // 20: pier.ColumnInfo
+	(*Work)(nil),         // 21: pier.Work
+	(*MissingHost)(nil),  // 22: pier.MissingHost
 }
 var file_query_proto_depIdxs = []int32{
-	15, // 0: pier.Ask.query:type_name -> pier.SignedQuery
-	2,  // 1: pier.Ask.owners:type_name -> pier.Owner
-	4,  // 2: pier.Answer.exceptions:type_name -> pier.Exception
-	5,  // 3: pier.Answer.streamers:type_name -> pier.Streamer
-	16, // 4: pier.Answer.work:type_name -> pier.Work
-	17, // 5: pier.Exception.missing:type_name -> pier.MissingHost
-	6,  // 6: pier.Chunk.place:type_name -> pier.Place
-	0,  // 7: pier.Credit.verdict:type_name -> pier.Credit.Verdict
-	6,  // 8: pier.Seal.place:type_name -> pier.Place
-	6,  // 9: pier.Pull.place:type_name -> pier.Place
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	19, // 0: pier.Ask.query:type_name -> pier.SignedQuery
+	6,  // 1: pier.Ask.owners:type_name -> pier.Owner
+	2,  // 2: pier.Ask.pins:type_name -> pier.Pin
+	2,  // 3: pier.Lookup.pin:type_name -> pier.Pin
+	20, // 4: pier.Lookup.column:type_name -> pier.ColumnInfo
+	20, // 5: pier.Lookup.columns:type_name -> pier.ColumnInfo
+	21, // 6: pier.LookedUp.work:type_name -> pier.Work
+	10, // 7: pier.Arrive.place:type_name -> pier.Place
+	8,  // 8: pier.Answer.exceptions:type_name -> pier.Exception
+	9,  // 9: pier.Answer.streamers:type_name -> pier.Streamer
+	21, // 10: pier.Answer.work:type_name -> pier.Work
+	22, // 11: pier.Exception.missing:type_name -> pier.MissingHost
+	10, // 12: pier.Chunk.place:type_name -> pier.Place
+	0,  // 13: pier.Credit.verdict:type_name -> pier.Credit.Verdict
+	10, // 14: pier.Seal.place:type_name -> pier.Place
+	10, // 15: pier.Pull.place:type_name -> pier.Place
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_query_proto_init() }
@@ -1046,7 +1353,7 @@ func file_query_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_query_proto_rawDesc), len(file_query_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
