@@ -1,13 +1,24 @@
 // Package sql compiles PostgreSQL's SELECT to a plan of opgraphs.
+//
+// A statement passes through the sub-packages in turn: syntax parses it, bind
+// gives it the form that logical defines, rewrite improves that by rules, memo
+// chooses the join order and the exchanges by cost, and lower cuts the choice into
+// opgraphs.
 package sql
 
 import (
 	"context"
-	"errors"
 	"time"
 
+	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/opgraph"
-	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/expr"
+	"github.com/pierql/pier/sql/bind"
+	"github.com/pierql/pier/sql/logical"
+	"github.com/pierql/pier/sql/lower"
+	"github.com/pierql/pier/sql/memo"
+	"github.com/pierql/pier/sql/rewrite"
+	"github.com/pierql/pier/sql/syntax"
 )
 
 // Catalog is what the compiler may ask about a fleet and its tables.
@@ -23,14 +34,9 @@ type Catalog interface {
 	Hosts() int
 }
 
-// TableStats is a table's columns and estimates of its size.
-type TableStats struct {
-	Columns     batch.Schema
-	Rows, Bytes int64
-	// Distinct counts the values of each column. It is nil, or holds zero, where
-	// that is not known.
-	Distinct []int64
-}
+// TableStats is a table's Columns, and estimates of its Rows, its Bytes and the
+// Distinct values of each column.
+type TableStats = bind.Stats
 
 // Options are the settings that bear on compilation.
 type Options struct {
@@ -48,7 +54,50 @@ type Statement struct {
 	Explain, Analyze bool
 }
 
+var strategies = map[string]memo.Strategy{"symmetric": memo.Symmetric, "broadcast": memo.Broadcasting}
+
 // Compile compiles one statement. A fault in the text is an *expr.Error.
 func Compile(ctx context.Context, text string, cat Catalog, opts Options) (*Statement, error) {
-	return nil, errors.New("SQL is not available in this build")
+	parsed, err := syntax.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	q := &logical.Query{Now: opts.Now}
+	catalog := bind.Catalog{
+		Tables: cat.Tables(), Inputs: cat.Inputs(), Hosts: max(cat.Hosts(), 1),
+		Describe: func(ref opgraph.TableRef) (TableStats, error) { return cat.Describe(ctx, ref) },
+	}
+	var out logical.Output
+	switch {
+	case parsed.ShowTables:
+		out = showTables(q, catalog)
+	case parsed.Describe != nil:
+		out, err = describe(q, parsed.Describe, catalog)
+	default:
+		out, err = bind.Query(q, parsed.Query, catalog)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	forms := memo.Build(q, rewrite.Apply(q, out), logical.SetOf(out.Cols...), catalog.Hosts)
+	plan := lower.Plan(q, forms.Best(memo.InPlace, strategies[opts.Join]), out)
+	if catalog.Hosts == 1 {
+		plan.Graphs[0].Alone = true
+	}
+	if err := checkSize(plan); err != nil {
+		return nil, err
+	}
+	return &Statement{Plan: plan, Explain: parsed.Explain != nil, Analyze: parsed.Explain != nil && parsed.Explain.Analyze}, nil
+}
+
+// checkSize refuses what the peers would, in words about the SQL.
+func checkSize(plan *opgraph.Plan) error {
+	operators := 0
+	plan.Walk(func(*opgraph.Graph, *opgraph.Op) { operators++ })
+	if operators > limits.Operators || len(plan.Graphs) > limits.Opgraphs {
+		return expr.Errorf(expr.Pos{}, "the query needs %d operators in %d opgraphs, and the limits are %d and %d; split it, or join and unite fewer tables",
+			operators, len(plan.Graphs), limits.Operators, limits.Opgraphs)
+	}
+	return nil
 }

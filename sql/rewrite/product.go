@@ -1,0 +1,141 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/expr"
+	"github.com/pierql/pier/sql/logical"
+)
+
+// region is a tree of inner joins, taken apart.
+type region struct {
+	inputs []*logical.Node
+	conds  []*expr.Expr
+	// late are the Maps that wait until after the joins, outermost first.
+	late [][]logical.Item
+}
+
+// add takes n apart. tested is the columns that the conditions above it read.
+func (g *region) add(n *logical.Node, tested logical.Set) {
+	switch op := n.Op.(type) {
+	case *logical.Join:
+		if op.Kind == opgraph.Inner && !n.Volatile() {
+			tested = tested.Union(logical.Needs(op))
+			g.add(unsorted(n.Inputs[0]), tested)
+			g.add(unsorted(n.Inputs[1]), tested)
+			g.conds = append(g.conds, simplify(op.On)...)
+			return
+		}
+	case *logical.Filter:
+		if !n.Volatile() {
+			g.add(n.Inputs[0], tested.Union(logical.Needs(op)))
+			g.conds = append(g.conds, simplify(op.Conds)...)
+			return
+		}
+	case *logical.Map:
+		// PostgreSQL computes a subquery's columns only for the rows that survive.
+		late, early := split(op.Items, func(item logical.Item) bool {
+			return item.Expr.CanFail() && !item.Expr.Volatile() && !tested.Has(item.ID)
+		})
+		if len(late) > 0 {
+			g.late = append(g.late, late)
+			g.add(n.Inputs[0].With(early...), tested)
+			return
+		}
+	}
+	g.inputs = append(g.inputs, n)
+}
+
+// pushIntoProduct flattens the inner joins at n, and hands each condition that
+// reads one input to that input.
+func (r rules) pushIntoProduct(n *logical.Node, conds []*expr.Expr) *logical.Node {
+	var g region
+	conds = slices.Concat(simplify(n.Op.(*logical.Join).On), conds)
+	tested := logical.Reads(conds...)
+	g.add(n.Inputs[0], tested)
+	g.add(n.Inputs[1], tested)
+	conds = append(g.conds, conds...)
+	if slices.ContainsFunc(conds, neverTrue) {
+		return logical.New(&logical.Values{Cols: n.Cols})
+	}
+	above, conds := split(conds, (*expr.Expr).Volatile)
+
+	owner := map[logical.ID]int{}
+	for i, in := range g.inputs {
+		for _, id := range in.Cols {
+			owner[id] = i
+		}
+	}
+	own := make([][]*expr.Expr, len(g.inputs))
+	var joining []*expr.Expr
+	for _, cond := range slices.Concat(conds, r.transitive(conds, conds)) {
+		read := logical.Reads(cond)
+		if len(read) == 0 {
+			above = append(above, cond)
+		} else if i := owner[read[0]]; read.Within(g.inputs[i].Cols) {
+			own[i] = append(own[i], cond)
+		} else {
+			joining = append(joining, cond)
+		}
+	}
+	for i, in := range g.inputs {
+		for _, cond := range joining {
+			if implied := impliedByOr(cond, in.Cols); implied != nil {
+				own[i] = append(own[i], implied)
+			}
+		}
+		g.inputs[i] = r.pushFilters(in, own[i])
+	}
+	n = logical.New(&logical.Product{Conds: joining}, g.inputs...).Where(above...)
+	for _, items := range slices.Backward(g.late) {
+		n = n.With(items...)
+	}
+	return n
+}
+
+// transitive gives what follows for other columns from those of facts that test
+// one column, given the equalities among conds.
+func (r rules) transitive(conds, facts []*expr.Expr) []*expr.Expr {
+	classes, _ := logical.Classes(conds)
+	if len(classes) == 0 {
+		return nil
+	}
+	known := map[logical.ID][]*expr.Expr{}
+	for _, fact := range facts {
+		if read := logical.Reads(fact); len(read) == 1 && logical.Safe(fact) {
+			known[read[0]] = append(known[read[0]], fact)
+		}
+	}
+	var implied []*expr.Expr
+	for _, class := range classes {
+		if !equalMeansSame(r.Column(class[0]).Type) {
+			continue
+		}
+		for _, from := range class {
+			for _, fact := range known[from][:min(len(known[from]), maxCopiedFacts)] {
+				for _, to := range class {
+					copied := r.renaming([]logical.ID{from}, []logical.ID{to})(fact)
+					if len(known[to]) < maxCopiedFacts && !logical.Holds(known[to], copied) {
+						known[to], implied = append(known[to], copied), append(implied, copied)
+					}
+				}
+			}
+		}
+	}
+	return implied
+}
+
+// maxCopiedFacts bounds the conditions that transitive gathers on one column.
+const maxCopiedFacts = 8
+
+// equalMeansSame reports whether no function can tell equal values of a type
+// apart, as a cast to text does 1.5 and 1.50.
+func equalMeansSame(t batch.Type) bool {
+	switch t.Kind {
+	case batch.Bool, batch.Int, batch.Text, batch.Timestamp, batch.Date, batch.Inet:
+		return true
+	}
+	return false
+}
