@@ -90,14 +90,15 @@ func TestReading(t *testing.T) {
 
 func TestAmbiguityIsNamed(t *testing.T) {
 	for content, want := range map[string]string{
-		"a,b\n\"x\ny\",2\n3,4\n5,Doe, J\n":                  "line 5 has 3 fields, but the header has 2",
-		"a,b\n1,2\n3,\"x\n4,5\n":                            "line 3: a quote is never closed",
-		"a,b\n1,\"x\n2,\"y\"\n":                             "line 2: text follows a closing quote",
-		"a;b\nx;1,234\n":                                    `line 2: "1,234" in field 2 could have a decimal mark`,
-		"name\nDoe,John\nRoe,Jane\n":                        "could be a title or the header; set skip => 1",
-		strings.Repeat("a,", limits.Columns) + "a\n":        "over 4096 different columns",
-		"PAR1\x15\x00\x15":                                  "a binary file",
-		accesstest.Gzip(strings.Repeat("1,2\n", 9999))[:60]: "ends too soon",
+		"a,b\n\"x\ny\",2\n3,4\n5,Doe, J\n":                       "line 5 has 3 fields, but the header has 2",
+		"a,b\n1,2\n3,\"x\n4,5\n":                                 "line 3: a quote is never closed",
+		"a,b\n1,\"x\n2,\"y\"\n":                                  "line 2: text follows a closing quote",
+		"a;b\nx;1,234\n":                                         `line 2: "1,234" in field 2 could have a decimal mark`,
+		"name\nDoe,John\nRoe,Jane\n":                             "could be a title or the header; set skip => 1",
+		strings.Repeat("a,", limits.Columns) + "a\n":             "over 4096 different columns",
+		"a,b\n" + strings.Repeat(",", 2*limits.RowFields) + "\n": "line 2: a row has over",
+		"PAR1\x15\x00\x15":                                       "a binary file",
+		accesstest.Gzip(strings.Repeat("1,2\n", 9999))[:60]:      "ends too soon",
 	} {
 		if got := tabletest.Read(t, Source, tabletest.Request(t, content)).String(); !strings.Contains(got, want) {
 			t.Errorf("%.40q gave %.300s, want %s", content, got, want)

@@ -49,7 +49,7 @@ func (c *format) sniff(f *table.File) (*dialect, error) {
 		s := c.sampleOf(head.Bytes(), readErr != nil)
 		const enoughRows = 3
 		switch {
-		case len(s.rows) >= enoughRows, len(s.rows) > 0 && (readErr != nil || size > limits.RecordBytes):
+		case len(s.rows) >= enoughRows, len(s.rows) > 0 && (readErr != nil || size >= limits.RecordBytes):
 			return c.dialectOf(s)
 		case s.err != nil:
 			return nil, fmt.Errorf("line %d: %w", s.errLine, s.err)
@@ -57,7 +57,7 @@ func (c *format) sniff(f *table.File) (*dialect, error) {
 			return nil, nil
 		case readErr != nil:
 			return nil, readErr
-		case size > limits.RecordBytes:
+		case size >= limits.RecordBytes:
 			return nil, errLongRecord
 		}
 	}

@@ -3,9 +3,11 @@ package csv
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math/bits"
 
 	"github.com/pierql/pier/access/table"
+	"github.com/pierql/pier/internal/limits"
 )
 
 // syntax is what it takes to find a file's fields. A record ends at a CR or an
@@ -112,6 +114,10 @@ func (t *tokenizer) read(most int) error {
 	word, marks := t.marksFrom(start)
 	for start < len(data) {
 		for marks == 0 {
+			if len(cells)-int(t.starts[len(t.starts)-1]) > limits.RowFields {
+				t.at = start
+				return errWideRow
+			}
 			word++
 			marks = t.marks[word]
 		}
@@ -152,6 +158,7 @@ func (t *tokenizer) read(most int) error {
 }
 
 var (
+	errWideRow  = fmt.Errorf("a row has over %d fields", limits.RowFields)
 	errUnclosed = errors.New("a quote is never closed; if quotes are plain text in this file, set quote => ''")
 	errStray    = errors.New(`text follows a closing quote; a quote inside a value is written twice (""), and if quotes are plain text in this file, set quote => ''`)
 )

@@ -15,7 +15,6 @@ import (
 
 	"github.com/valyala/fastjson"
 
-	"github.com/pierql/pier/access"
 	"github.com/pierql/pier/access/accesstest"
 	"github.com/pierql/pier/access/table/tabletest"
 	"github.com/pierql/pier/internal/limits"
@@ -91,10 +90,8 @@ func TestProblemsAreNamed(t *testing.T) {
 	for i := range limits.Columns + 1 {
 		fmt.Fprintf(&wide, "{\"k%d\":1}\n", i)
 	}
-	req := tabletest.Request(t, wide.String())
-	_, stats, _ := Source.(access.Describer).Describe(t.Context(), req)
-	if len(stats.Problems) != 1 || !strings.Contains(stats.Problems[0].Reason, "line 4097: there are over 4096") {
-		t.Error(stats)
+	if got := tabletest.Read(t, Source, tabletest.Request(t, wide.String())); !strings.Contains(got.String(), "describing: /data: line 4097: there are over 4096") {
+		t.Error(got.Stats)
 	}
 }
 

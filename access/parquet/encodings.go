@@ -82,8 +82,9 @@ func (h *hybrid) read(dst []int32) error {
 			h.unpack(h.spare)
 		default:
 			// Some writers leave out the padding of the last group.
-			there := (len(h.src) + h.width) / max(h.width, 1)
-			n = 8 * min(h.groups, len(dst)/8, max(there, 1))
+			if n = 8 * min(h.groups, len(dst)/8); h.width > 0 {
+				n = min(n, 8*((len(h.src)+h.width-1)/h.width))
+			}
 			h.unpack(dst[:n])
 		}
 		dst = dst[n:]

@@ -85,7 +85,7 @@ func (p *Profile) Add(name string) (*Column, error) {
 	case len(p.Columns) == limits.Columns:
 		return nil, ErrTooManyColumns
 	case len(name) > limits.ColumnNameBytes:
-		return nil, fmt.Errorf("the column name %s is over the limit of %d bytes", Excerpt(name), limits.ColumnNameBytes)
+		return nil, fmt.Errorf("%w: %s", errLongName, Excerpt(name))
 	}
 	c := &Column{Name: strings.Clone(name)}
 	p.Columns = append(p.Columns, c)

@@ -8,6 +8,7 @@ package table
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -97,7 +98,7 @@ func (s *Source) Describe(ctx context.Context, req *access.Request) (access.Desc
 		union Profile
 		ranks map[*access.File]int
 	)
-	stats, err := s.each(ctx, req, func(f *File) error {
+	unite := func(f *File) error {
 		profile, err := f.Profile()
 		if profile == nil {
 			return err
@@ -118,6 +119,14 @@ func (s *Source) Describe(ctx context.Context, req *access.Request) (access.Desc
 				return err
 			}
 			united.merge(c)
+		}
+		return err
+	}
+	stats, err := s.each(ctx, req, func(f *File) error {
+		// A scan would not come upon these again, and would miss columns in silence.
+		err := unite(f)
+		if errors.Is(err, ErrTooManyColumns) || errors.Is(err, errLongName) {
+			return f.Scan.Stop(fmt.Errorf("%s: %w", f.File.Path, err))
 		}
 		return err
 	})
@@ -198,3 +207,5 @@ func Excerpt(text string) string {
 
 // ErrTooManyColumns is a file, or a set of files, past the limit.
 var ErrTooManyColumns = fmt.Errorf("there are over %d different columns", limits.Columns)
+
+var errLongName = fmt.Errorf("a column's name is over the limit of %d bytes", limits.ColumnNameBytes)

@@ -19,6 +19,8 @@ const (
 const (
 	// RecordBytes bounds a row of CSV or an object of JSON.
 	RecordBytes = 32 << 20
+	// RowFields bounds the fields of a row of CSV, blank ones at its end included.
+	RowFields = 1 << 16
 	// RecordNesting bounds the depth of a JSON object or a Parquet schema.
 	RecordNesting = 200
 	// ColumnNameBytes bounds the name that a file gives a column.

@@ -48,12 +48,13 @@ func Request(t testing.TB, content string, options ...string) *access.Request {
 	return req
 }
 
-// Read describes the files and then scans every column, as a query does.
+// Read describes the files and then scans every column, as a query does. A
+// failure to describe them is given as a problem.
 func Read(t testing.TB, source access.Source, req *access.Request) Table {
 	t.Helper()
 	described, _, err := source.(access.Describer).Describe(t.Context(), req)
 	if err != nil {
-		t.Fatal(err)
+		return Table{Stats: access.Stats{Problems: []access.Problem{{Kind: access.Failed, Path: "describing", Reason: err.Error()}}}}
 	}
 	for i, c := range described.Columns {
 		if c.Type == batch.NullType {
