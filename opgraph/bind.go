@@ -82,6 +82,12 @@ func (c *checker) output(op *Op) (out batch.Schema, err error) {
 		}
 	case *Join:
 		return bindJoin(spec, scope, op.Inputs[1].Schema)
+	case *Fetch:
+		return bindFetch(spec, scope)
+	case *Eddy:
+		return bindEddy(spec, scope, op.Inputs[1:])
+	case *Recurse:
+		err = bindRecurse(spec, op, c.graphOf[op].On, scope)
 	case *Union:
 		return in, checkUnion(op.Inputs)
 	case *Window:
@@ -97,6 +103,9 @@ func (c *checker) output(op *Op) (out batch.Schema, err error) {
 		}
 		if scan, ok := op.Inputs[0].Spec.(*Scan); ok && scan.Columns != nil {
 			return scan.Columns, nil
+		}
+		if _, ok := op.Inputs[0].Spec.(*Read); ok {
+			return slices.DeleteFunc(slices.Clone(in), isHidden), nil
 		}
 	}
 	return in, err
@@ -243,6 +252,8 @@ func bindJoin(j *Join, scope expr.Scope, right batch.Schema) (schema batch.Schem
 		return nil, err
 	}
 	switch {
+	case j.Symmetric && (j.Kind != Inner || equalities(j.On, len(left)) == nil):
+		return nil, errors.New("a symmetric join is an inner join with an equality between its sides, as in: on a = b")
 	case keepsRight:
 		return scope.Columns, nil
 	case j.Kind == Mark:

@@ -10,10 +10,10 @@ import (
 // Checked is a plan that can run.
 type Checked struct {
 	Plan *Plan
-	// Namespaces has senders before their readers.
+	// Namespaces has senders before their readers. It leaves out those of Recurses.
 	Namespaces []*Namespace
 	// Ops is indexed by ID. An operator comes after all that feed it, even
-	// through a namespace.
+	// through a namespace, unless that closes a recursion.
 	Ops    []*Op
 	Result *Op
 }
@@ -23,9 +23,9 @@ type Checked struct {
 // its operator's input, and sets the schemas.
 //
 // Columns that nothing reads are left out, even across namespaces. A Project
-// loses them from its Columns. The Schema of a Scan, Select, Join, Sort, Top,
-// Window or Unnest may be a subset, matched by name, of what it could give. That
-// of any other operator is all that it makes of its input's.
+// loses them from its Columns. The Schema of a Scan, Read, Select, Join, Fetch,
+// Eddy, Sort, Top, Window or Unnest may be a subset, matched by name, of what it
+// could give. That of any other operator is all that it makes of its input's.
 func Check(plan *Plan, catalog Catalog, now time.Time) (*Checked, error) {
 	c := &checker{Checked: Checked{Plan: plan}, catalog: catalog, now: now}
 	if err := c.connect(); err != nil {
@@ -57,6 +57,8 @@ type checker struct {
 
 	graphOf    map[*Op]*Graph
 	namespaces map[string]*Namespace
+	// cycles has the Recurse of each namespace that has one.
+	cycles map[string]*Op
 	// partial has, by ID, the Group whose states an operator gives, or nil.
 	partial []*Group
 }

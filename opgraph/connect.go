@@ -21,7 +21,7 @@ func IsSink(spec Spec) bool {
 // IsSource reports whether an operator takes no input.
 func IsSource(spec Spec) bool {
 	switch spec.(type) {
-	case *Scan, *Describe, *Values, *Input, *Receive:
+	case *Scan, *Read, *Describe, *Values, *Input, *Receive:
 		return true
 	}
 	return false
@@ -64,6 +64,9 @@ func (c *checker) connect() error {
 	if err := c.number(ops); err != nil {
 		return err
 	}
+	if err := c.checkCycles(); err != nil {
+		return err
+	}
 	return c.checkGraphs(ops)
 }
 
@@ -91,7 +94,15 @@ func (c *checker) checkEdges(ops []*Op) error {
 
 func checkInputCount(op *Op) error {
 	keyword, n, most := op.Spec.Keyword(), len(op.Inputs), 1
-	switch op.Spec.(type) {
+	switch spec := op.Spec.(type) {
+	case *Recurse:
+		if most = 2; n < most {
+			return fmt.Errorf("recurse needs a stream of seeds and a step, as in: seeds | recurse ns using step")
+		}
+	case *Eddy:
+		if most += spec.joins(); n < most {
+			return fmt.Errorf("eddy needs an input, and a stream for each of its joins")
+		}
 	case *Join:
 		if most = 2; n < most {
 			return fmt.Errorf("join needs a stream on its left, as in: scan a | join b on …")
@@ -103,7 +114,7 @@ func checkInputCount(op *Op) error {
 	case source && n > 0:
 		return fmt.Errorf("%s takes no input, and must start its pipeline", keyword)
 	case !source && n == 0:
-		return fmt.Errorf("%s needs an input; start the pipeline with scan, receive, values, input or a stream's name", keyword)
+		return fmt.Errorf("%s needs an input; start the pipeline with scan, read, receive, values, input or a stream's name", keyword)
 	case n > most:
 		return fmt.Errorf("%s cannot read %d streams", keyword, n)
 	}
@@ -111,9 +122,13 @@ func checkInputCount(op *Op) error {
 }
 
 func (c *checker) pairNamespaces(ops []*Op) error {
-	c.namespaces = map[string]*Namespace{}
+	c.namespaces, c.cycles = map[string]*Namespace{}, map[string]*Op{}
 	for _, op := range ops {
 		name, sends := sendsTo(op.Spec)
+		if recurse, ok := op.Spec.(*Recurse); ok {
+			name, sends = recurse.Namespace, true
+			c.cycles[name] = op
+		}
 		if !sends {
 			continue
 		}
@@ -168,9 +183,13 @@ func checkRoute(ns *Namespace) error {
 	return nil
 }
 
-// feeders are an operator's inputs or, for a Receive, its namespace's sink.
+// feeders are an operator's inputs or, for a Receive, its namespace's sink, or
+// the seeds of its recursion.
 func (c *checker) feeders(op *Op) []*Op {
 	if receive, ok := op.Spec.(*Receive); ok {
+		if cycle := c.cycles[receive.Namespace]; cycle != nil {
+			return cycle.Inputs[:1]
+		}
 		return []*Op{c.namespaces[receive.Namespace].Sink}
 	}
 	return op.Inputs
@@ -184,7 +203,7 @@ func (c *checker) number(ops []*Op) error {
 		if done, seen := finished[op]; done {
 			return nil
 		} else if seen {
-			return expr.Errorf(op.Pos, "this %s waits for its own output; a plan cannot have a cycle", op.Spec.Keyword())
+			return expr.Errorf(op.Pos, "this %s waits for its own output; a plan cannot have a cycle, except through recurse", op.Spec.Keyword())
 		}
 		finished[op] = false
 		for _, feeder := range c.feeders(op) {
@@ -275,22 +294,4 @@ func (c *checker) checkPlacement(g *Graph) (err error) {
 	}
 	g.Where, err = bindCondition(g.Where, expr.Scope{Columns: HostSchema, Now: c.now})
 	return err
-}
-
-// checkPartitioning makes sure that equal keys meet: a hash depends on the type.
-func (c *checker) checkPartitioning() error {
-	first := map[*Graph]*Put{}
-	for _, ns := range c.Namespaces {
-		put, ok := ns.Sink.Spec.(*Put)
-		if !ok {
-			continue
-		}
-		if other := first[ns.To]; other == nil {
-			first[ns.To] = put
-		} else if a, b := typesOf(other.Keys), typesOf(put.Keys); !slices.Equal(a, b) {
-			return expr.Errorf(ns.Sink.Pos, "the opgraph %q receives %q by keys of the types %v and %q by %v, so equal keys would not meet; cast them to the same types",
-				ns.To.Name, other.Namespace, a, put.Namespace, b)
-		}
-	}
-	return nil
 }

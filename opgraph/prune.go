@@ -67,6 +67,12 @@ func columnsOf(spec Spec) names {
 		n.addKeys(spec.Keys)
 	case *Join:
 		n.add(spec.On, spec.In)
+	case *Fetch:
+		n.add(spec.Value, spec.On)
+	case *Eddy:
+		for _, step := range spec.Steps {
+			maps.Copy(n, columnsOf(step))
+		}
 	case *Window:
 		n.add(spec.Partition...)
 		n.addKeys(spec.Order)
@@ -94,7 +100,7 @@ func only(schema batch.Schema, keep names) batch.Schema {
 // narrows reports whether an operator can give any subset of its columns.
 func narrows(spec Spec) bool {
 	switch spec.(type) {
-	case *Scan, *Select, *Project, *Join, *Sort, *Top, *Window, *Unnest:
+	case *Scan, *Read, *Select, *Project, *Join, *Fetch, *Eddy, *Sort, *Top, *Window, *Unnest:
 		return true
 	}
 	return false
@@ -140,6 +146,9 @@ func (c *checker) prune() error {
 // givesExactly reports whether an operator will give just the columns asked of
 // it. A Union matches by position, so it can narrow only if all its inputs do.
 func (c *checker) givesExactly(op *Op, exact []bool) bool {
+	if receive, ok := op.Spec.(*Receive); ok && c.cycles[receive.Namespace] != nil {
+		return false
+	}
 	switch op.Spec.(type) {
 	case *Tree:
 		_, keepsKeys := op.Inputs[0].Spec.(*Top)
@@ -155,7 +164,7 @@ func (c *checker) givesExactly(op *Op, exact []bool) bool {
 func wants(op *Op, i int, needed names, exact bool) names {
 	wanted := columnsOf(op.Spec)
 	switch spec := op.Spec.(type) {
-	case *Distinct, *Merge:
+	case *Distinct, *Merge, *Recurse:
 		return nil
 	case *Project, *Group:
 		return wanted

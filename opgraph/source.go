@@ -20,6 +20,8 @@ func (c *checker) source(op *Op) (batch.Schema, error) {
 	switch spec := op.Spec.(type) {
 	case *Scan:
 		return c.bindScan(spec, on)
+	case *Read:
+		return spec.Columns, bindRead(spec, c.graphOf[op], expr.Scope{Now: c.now})
 	case *Describe:
 		_, err := c.bindTable(&spec.TableRef, on)
 		return DescribeSchema, err

@@ -158,6 +158,9 @@ type Join struct {
 	// NULLs count: the comparison of x IN (SELECT …) or x < ANY (SELECT …).
 	In   *expr.Expr
 	Mark string
+	// Symmetric, for an Inner join with an equality between its sides, reads both
+	// inputs at once and holds both, so that rows come out before either has ended.
+	Symmetric bool
 }
 
 // Union gives the rows of all its inputs, whose types match by position. The

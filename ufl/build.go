@@ -112,7 +112,7 @@ func (b *builder) hint(stream string) string {
 	if hint := expr.Suggest(stream, slices.Sorted(maps.Keys(b.streams))); hint != "" {
 		return hint
 	}
-	return "; a pipeline starts with scan, receive, values, input, or a stream named with: name = …;"
+	return "; a pipeline starts with scan, read, receive, values, input, or a stream named with: name = …;"
 }
 
 // reads lists the streams that a statement names.
@@ -128,10 +128,21 @@ func (s *statement) reads() []syntax.Ident {
 }
 
 func (s *stage) reads() []syntax.Ident {
-	if s.Join != nil {
+	switch {
+	case s.Join != nil:
 		return []syntax.Ident{s.Join.Right}
+	case s.Kinded != nil && s.Kinded.Join != nil:
+		return []syntax.Ident{s.Kinded.Join.Right}
+	case s.Recurse != nil:
+		return []syntax.Ident{s.Recurse.Step}
 	}
-	return s.Union
+	names := s.Union
+	for _, step := range s.Eddy {
+		if step.Join != nil {
+			names = append(names, step.Join.Right)
+		}
+	}
+	return names
 }
 
 // read returns the last operator of a named stream: a Tee, if several read it.
@@ -141,7 +152,7 @@ func (b *builder) read(name syntax.Ident) (*opgraph.Op, error) {
 		return s.op, nil
 	}
 	if s.building {
-		return nil, expr.Errorf(name.Pos, "the stream %q is made from itself; a plan cannot have a cycle", name.Name)
+		return nil, expr.Errorf(name.Pos, "the stream %q is made from itself; a plan cannot have a cycle, except through recurse", name.Name)
 	}
 	s.building = true
 	op, err := b.pipeline(s.statement)
@@ -175,7 +186,7 @@ func (b *builder) pipeline(s *statement) (last *opgraph.Op, err error) {
 		case last != nil:
 			op.Inputs = []*opgraph.Op{last}
 		case !opgraph.IsSource(op.Spec) && st.Union == nil:
-			return nil, expr.Errorf(op.Pos, "%s needs an input; start the pipeline with scan, receive, values, input or a stream's name", op.Spec.Keyword())
+			return nil, expr.Errorf(op.Pos, "%s needs an input; start the pipeline with scan, read, receive, values, input or a stream's name", op.Spec.Keyword())
 		}
 		for _, name := range st.reads() {
 			input, err := b.read(name)

@@ -51,7 +51,12 @@ type stage struct {
 	Union     []syntax.Ident   `parser:"| 'union' @@ (',' @@)*"`
 	Window    *window          `parser:"| 'window' @@"`
 	Unnest    *named           `parser:"| 'unnest' @@"`
-	Join      *join            `parser:"| @@"`
+	Read      *read            `parser:"| 'read' @@"`
+	Eddy      []*eddyStep      `parser:"| 'eddy' @@ (',' @@)*"`
+	Recurse   *recurse         `parser:"| 'recurse' @@"`
+	Join      *join            `parser:"| 'join' @@"`
+	Fetch     *fetch           `parser:"| 'fetch' @@"`
+	Kinded    *kinded          `parser:"| @@"`
 }
 
 type table struct {
@@ -122,8 +127,27 @@ type window struct {
 	Funcs     []*named         `parser:"':' (@@ (',' @@)*)?"`
 }
 
+// kinded is a join or a fetch with a word before it.
+type kinded struct {
+	Kind  string `parser:"@('inner' | 'left' | 'right' | 'full' | 'semi' | 'anti' | 'mark' | 'single' | 'symmetric')"`
+	Join  *join  `parser:"( 'join' @@"`
+	Fetch *fetch `parser:"| 'fetch' @@ )"`
+}
+
+type eddyStep struct {
+	Select syntax.Expr `parser:"  'select' @@"`
+	Kind   string      `parser:"| ('join' | @('inner' | 'semi' | 'anti') 'join')"`
+	Join   *join       `parser:"  @@"`
+}
+
+type recurse struct {
+	Namespace syntax.Label  `parser:"@@"`
+	Keys      []syntax.Expr `parser:"('by' @@ (',' @@)*)?"`
+	Distinct  bool          `parser:"@'distinct'?"`
+	Step      syntax.Ident  `parser:"'using' @@"`
+}
+
 type join struct {
-	Kind  string        `parser:"('join' | @('inner' | 'left' | 'right' | 'full' | 'semi' | 'anti' | 'mark' | 'single') 'join')"`
 	Right syntax.Ident  `parser:"@@"`
 	On    syntax.Expr   `parser:"('on' @@)?"`
 	Test  syntax.Expr   `parser:"('test' @@)?"`

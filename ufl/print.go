@@ -79,7 +79,11 @@ func (p *printer) statement(last *opgraph.Op, named bool) {
 		if piped(op) {
 			inputs = inputs[1:]
 		}
-		stage := operatorText(op.Spec, commas(inputs, p.stream))
+		streams := make([]string, len(inputs))
+		for i, input := range inputs {
+			streams[i] = p.stream(input)
+		}
+		stage := operatorText(op.Spec, streams)
 		if op == last {
 			stage += ";"
 		}
@@ -109,6 +113,8 @@ func piped(op *opgraph.Op) bool {
 func origin(op *opgraph.Op) string {
 	switch spec := op.Spec.(type) {
 	case *opgraph.Scan:
+		return spec.Table
+	case *opgraph.Read:
 		return spec.Table
 	case *opgraph.Receive:
 		return spec.Namespace

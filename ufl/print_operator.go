@@ -12,7 +12,7 @@ import (
 )
 
 // operatorText writes one operator. streams names the inputs that it lists.
-func operatorText(spec opgraph.Spec, streams string) string {
+func operatorText(spec opgraph.Spec, streams []string) string {
 	keyword := spec.Keyword()
 	switch spec := spec.(type) {
 	case *opgraph.Scan:
@@ -48,9 +48,17 @@ func operatorText(spec opgraph.Spec, streams string) string {
 	case *opgraph.Limit:
 		return limitText(spec)
 	case *opgraph.Join:
-		return joinText(spec, streams)
+		return joinText(spec, streams[0])
+	case *opgraph.Read:
+		return readText(spec)
+	case *opgraph.Fetch:
+		return fetchText(spec)
+	case *opgraph.Eddy:
+		return eddyText(spec, streams)
+	case *opgraph.Recurse:
+		return recurseText(spec, streams[0])
 	case *opgraph.Union:
-		return "union " + streams
+		return "union " + strings.Join(streams, ", ")
 	case *opgraph.Window:
 		return keyword + clause(" partition by ", commas(spec.Partition, exprText)) + clause(" order by ", commas(spec.Order, keyText)) +
 			":" + clause(" ", commas(spec.Funcs, windowFuncText))
@@ -86,10 +94,19 @@ func clause(lead, body string) string {
 	return lead + body
 }
 
-// exprText writes an expression that may be absent.
+// exprText writes an expression that may be absent, in parentheses if a | within
+// it would end the operator.
 func exprText(e *expr.Expr) string {
 	if e == nil {
 		return ""
+	}
+	hasPipe := false
+	e.Walk(func(e *expr.Expr) bool {
+		hasPipe = hasPipe || e.Op == expr.OpCall && e.Name == "|"
+		return !hasPipe
+	})
+	if hasPipe {
+		return "(" + e.String() + ")"
 	}
 	return e.String()
 }
@@ -111,8 +128,10 @@ func columnsText(list []opgraph.Named) string {
 }
 
 func schemaText(schema batch.Schema) string {
-	return " as (" + commas(schema, func(c batch.Column) string { return expr.QuoteName(c.Name) + " " + c.Type.String() }) + ")"
+	return " as (" + commas(schema, columnText) + ")"
 }
+
+func columnText(c batch.Column) string { return expr.QuoteName(c.Name) + " " + c.Type.String() }
 
 func tableText(ref opgraph.TableRef) string {
 	var args []string
@@ -162,13 +181,38 @@ func limitText(l *opgraph.Limit) string {
 
 func joinText(j *opgraph.Join, right string) string {
 	text := "join " + right + clause(" on ", exprText(j.On)) + clause(" test ", exprText(j.In))
-	switch j.Kind {
-	case opgraph.Inner:
-		return text
-	case opgraph.Mark:
+	if j.Kind == opgraph.Mark {
 		text += alias(j.Mark)
 	}
-	return j.Kind.String() + " " + text
+	if j.Symmetric {
+		text = "symmetric " + text
+	}
+	return kindText(j.Kind) + text
+}
+
+func kindText(kind opgraph.JoinKind) string {
+	if kind == opgraph.Inner {
+		return ""
+	}
+	return kind.String() + " "
+}
+
+func eddyText(e *opgraph.Eddy, streams []string) string {
+	return "eddy " + commas(e.Steps, func(step opgraph.Spec) string {
+		text := operatorText(step, streams)
+		if _, joins := step.(*opgraph.Join); joins {
+			streams = streams[1:]
+		}
+		return text
+	})
+}
+
+func recurseText(r *opgraph.Recurse, step string) string {
+	text := "recurse " + expr.QuoteName(r.Namespace) + clause(" by ", commas(r.Keys, exprText))
+	if r.Distinct {
+		text += " distinct"
+	}
+	return text + " using " + step
 }
 
 func callText(a opgraph.Aggregate) string {

@@ -1,6 +1,7 @@
 package ufl_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -25,7 +26,8 @@ type generator struct {
 func (g *generator) name() string {
 	return batchtest.Pick(g.Rand, "a", "b", "top", "limit", "by", "on", "as", "test", "offset", "all", "scan", "values", "partition", "order",
 		"interval", "date", "double", "exists", "row", "at", "nulls", "over", "filter", "rows", "current", "unbounded", "escape", "null",
-		"stream", "stream_2", "Mixed", "", "a b", `q"q`, "a.b", "é", "1st", "x\ny", "|", "--", "\xff", "e")
+		"stream", "stream_2", "Mixed", "", "a b", `q"q`, "a.b", "é", "1st", "x\ny", "|", "--", "\xff", "e",
+		"from", "to", "using", "index", "replicated")
 }
 
 func some[T any](g *generator, least, most int, one func() T) (list []T) {
@@ -101,12 +103,39 @@ func (g *generator) source() opgraph.Spec {
 	return batchtest.Pick[opgraph.Spec](g.Rand,
 		&opgraph.Scan{TableRef: table, Columns: some(g, 0, 2, g.column)}, &opgraph.Describe{TableRef: table},
 		&opgraph.Values{Columns: some(g, 0, 2, g.column), Rows: some(g, 0, 2, func() []*expr.Expr { return some(g, 0, 2, g.expr) })},
-		&opgraph.Input{Name: g.name()}, &opgraph.Receive{Namespace: g.name()})
+		&opgraph.Input{Name: g.name()}, &opgraph.Receive{Namespace: g.name()}, g.read())
+}
+
+func (g *generator) read() *opgraph.Read {
+	r := batchtest.Pick(g.Rand, &opgraph.Read{}, &opgraph.Read{Replicated: true},
+		&opgraph.Read{Key: cmp.Or(g.name(), "k"), Keys: some(g, 0, 2, g.expr)},
+		&opgraph.Read{Index: cmp.Or(g.name(), "k"), Low: g.optional(), High: g.optional()})
+	r.Table, r.Columns = g.name(), some(g, 0, 2, g.column)
+	return r
+}
+
+func (g *generator) fetch() *opgraph.Fetch {
+	return &opgraph.Fetch{
+		Table: g.name(), Column: g.name(), Value: g.expr(), Kind: opgraph.JoinKind(g.IntN(8)), On: g.optional(),
+		Columns: some(g, 0, 2, func() opgraph.Fetched { return opgraph.Fetched{Column: g.column(), As: g.name()} }),
+	}
+}
+
+func (g *generator) eddy(input func() *opgraph.Op) *opgraph.Op {
+	inputs := []*opgraph.Op{input()}
+	steps := some(g, 1, 3, func() opgraph.Spec {
+		if g.flip() {
+			return &opgraph.Select{Where: g.expr()}
+		}
+		inputs = append(inputs, input())
+		return &opgraph.Join{Kind: batchtest.Pick(g.Rand, opgraph.Inner, opgraph.Semi, opgraph.Anti), On: g.optional()}
+	})
+	return &opgraph.Op{Spec: &opgraph.Eddy{Steps: steps}, Inputs: inputs}
 }
 
 func (g *generator) op(depth int) *opgraph.Op {
 	input := func() *opgraph.Op { return g.op(depth - 1) }
-	switch choice := g.IntN(10); {
+	switch choice := g.IntN(12); {
 	case len(g.tees) > 0 && choice == 0:
 		return batchtest.Pick(g.Rand, g.tees...)
 	case depth == 0:
@@ -118,7 +147,12 @@ func (g *generator) op(depth int) *opgraph.Op {
 		if join.Kind == opgraph.Mark {
 			join.In, join.Mark = g.optional(), g.name()
 		}
+		join.Symmetric = join.Kind == opgraph.Inner && g.flip()
 		return &opgraph.Op{Spec: join, Inputs: some(g, 2, 2, input)}
+	case choice == 4:
+		return g.eddy(input)
+	case choice == 5:
+		return &opgraph.Op{Spec: &opgraph.Recurse{Namespace: g.name(), Distinct: g.flip(), Keys: some(g, 0, 2, g.expr)}, Inputs: some(g, 2, 2, input)}
 	case choice == 3:
 		tee := &opgraph.Op{Spec: &opgraph.Tee{}, Inputs: some(g, 1, 1, input)}
 		g.tees = append(g.tees, tee)
@@ -127,7 +161,7 @@ func (g *generator) op(depth int) *opgraph.Op {
 	return &opgraph.Op{Inputs: some(g, 1, 1, input), Spec: batchtest.Pick[opgraph.Spec](g.Rand,
 		&opgraph.Select{Where: g.expr()}, &opgraph.Project{Columns: some(g, 0, 3, g.named), KeepInput: g.flip()},
 		&opgraph.Group{Partial: g.flip(), Keys: some(g, 0, 2, g.named), Aggregates: some(g, 0, 2, g.aggregate)},
-		&opgraph.Merge{Partial: g.flip()}, &opgraph.Distinct{}, &opgraph.Queue{}, &opgraph.Unnest{Array: g.named()},
+		&opgraph.Merge{Partial: g.flip()}, &opgraph.Distinct{}, g.fetch(), &opgraph.Queue{}, &opgraph.Unnest{Array: g.named()},
 		&opgraph.Sort{Keys: some(g, 0, 2, g.key)}, &opgraph.Top{N: g.Int64N(9), Keys: some(g, 0, 2, g.key)},
 		&opgraph.Limit{N: g.Int64N(3) - 1, Offset: g.Int64N(2)},
 		&opgraph.Window{Partition: some(g, 0, 2, g.expr), Order: some(g, 0, 2, g.key), Funcs: some(g, 0, 2, g.windowFunc)})}

@@ -48,7 +48,22 @@ func (b *builder) spec(s *stage) (opgraph.Spec, error) {
 	case s.Limit != nil:
 		return s.Limit.spec()
 	case s.Join != nil:
-		return b.join(s.Join)
+		return b.join("", s.Join)
+	case s.Kinded != nil && s.Kinded.Join != nil:
+		return b.join(s.Kinded.Kind, s.Kinded.Join)
+	case s.Read != nil:
+		return b.readTable(s.Read)
+	case s.Fetch != nil:
+		return b.fetch(opgraph.Inner, s.Fetch)
+	case s.Kinded != nil && s.Kinded.Kind == "symmetric":
+		return nil, expr.Errorf(syntax.Pos(s.Pos), "only a join can be symmetric")
+	case s.Kinded != nil:
+		return b.fetch(joinKind(s.Kinded.Kind), s.Kinded.Fetch)
+	case s.Eddy != nil:
+		return b.eddy(s.Eddy)
+	case s.Recurse != nil:
+		keys, err := b.List(s.Recurse.Keys)
+		return &opgraph.Recurse{Namespace: s.Recurse.Namespace.Name, Distinct: s.Recurse.Distinct, Keys: keys}, err
 	case s.Union != nil:
 		return &opgraph.Union{}, nil
 	case s.Window != nil:
@@ -80,15 +95,24 @@ func (b *builder) spec(s *stage) (opgraph.Spec, error) {
 
 func (b *builder) scan(s *scan) (opgraph.Spec, error) {
 	ref, err := b.TableRef(s.Table.Name.Name, s.Table.Arguments)
-	if err != nil || s.Schema == nil {
-		return &opgraph.Scan{TableRef: ref}, err
+	if err != nil {
+		return nil, err
 	}
-	for _, c := range s.Schema.Columns {
+	columns, err := s.Schema.typed()
+	return &opgraph.Scan{TableRef: ref, Columns: columns}, err
+}
+
+// typed is a list, which may be absent, whose columns all have types.
+func (s *schema) typed() (batch.Schema, error) {
+	if s == nil {
+		return nil, nil
+	}
+	for _, c := range s.Columns {
 		if c.Type == nil {
 			return nil, expr.Errorf(c.Name.Pos, "the column %q needs a type, such as text or bigint", c.Name.Name)
 		}
 	}
-	return &opgraph.Scan{TableRef: ref, Columns: s.Schema.schema()}, nil
+	return s.schema(), nil
 }
 
 func (s *schema) schema() batch.Schema {
@@ -203,13 +227,33 @@ func (b *builder) windowFunc(e syntax.Expr) (f opgraph.WindowFunc, err error) {
 	return f, err
 }
 
-func (b *builder) join(j *join) (_ opgraph.Spec, err error) {
-	spec := &opgraph.Join{}
-	for kind := opgraph.Inner; kind <= opgraph.Single; kind++ {
-		if kind.String() == j.Kind {
-			spec.Kind = kind
+// joinKind is the kind that a word names, or else Inner.
+func joinKind(word string) opgraph.JoinKind {
+	for kind := opgraph.Left; kind <= opgraph.Single; kind++ {
+		if kind.String() == word {
+			return kind
 		}
 	}
+	return opgraph.Inner
+}
+
+func (b *builder) eddy(steps []*eddyStep) (_ opgraph.Spec, err error) {
+	spec := &opgraph.Eddy{Steps: make([]opgraph.Spec, len(steps))}
+	for i, step := range steps {
+		if step.Join != nil {
+			spec.Steps[i], err = b.join(step.Kind, step.Join)
+		} else {
+			spec.Steps[i], err = b.spec(&stage{Select: step.Select})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return spec, nil
+}
+
+func (b *builder) join(kind string, j *join) (_ opgraph.Spec, err error) {
+	spec := &opgraph.Join{Kind: joinKind(kind), Symmetric: kind == "symmetric"}
 	switch {
 	case spec.Kind != opgraph.Mark && (j.Test != nil || j.Mark != nil):
 		return nil, expr.Errorf(j.Right.Pos, "only a mark join takes test or as")

@@ -13,6 +13,8 @@ const (
 	Operators = 4096
 	// Opgraphs bounds the opgraphs of a plan.
 	Opgraphs = 256
+	// EddySteps bounds the filters and joins of one eddy.
+	EddySteps = 64
 	// Columns bounds the columns of a stream.
 	Columns = 4096
 )

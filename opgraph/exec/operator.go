@@ -41,6 +41,8 @@ func (o *operator) start(emit Emit) error {
 		return runScan(o, o.op, nil, emit)
 	case filteredScan:
 		return runScan(o, spec.scan, spec.filter, emit)
+	case *opgraph.Read:
+		return runRead(o, emit)
 	case *opgraph.Describe:
 		return runDescribe(o, emit)
 	case *opgraph.Values:

@@ -21,7 +21,7 @@ const expressionWords = "and or not is in like ilike between escape null true fa
 	"rows range groups unbounded preceding following current row"
 
 // mostExpected is the longest list of alternatives that a message gives.
-const mostExpected = 32
+const mostExpected = 40
 
 // prober learns what the grammar would have taken in place of a token, by
 // parsing again with others there. That holds for any grammar, and costs a
