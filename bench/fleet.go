@@ -90,6 +90,8 @@ func (b *bench) fleet() error {
 			return err
 		}
 		defer c.Close()
+		// Peers that have just joined are still filling their routing tables.
+		time.Sleep(settle)
 		query := fmt.Sprintf(countByStatus, "access_log")
 		times, err := race(5*b.runs, b.remote(f, query), goClient(c, query))
 		if err != nil {
