@@ -29,10 +29,11 @@ import (
 	"github.com/pierql/pier/internal/wire"
 )
 
-// Signer signs queries as an operator.
+// Signer signs queries and publications as an operator.
 type Signer interface {
 	Certificate() []byte
 	Sign(query []byte) []byte
+	SignLease(lease []byte) []byte
 }
 
 // Transport opens connections to proxies.

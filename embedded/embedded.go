@@ -27,6 +27,8 @@ type Options struct {
 	Root string
 	// Cores is how many cores queries use. The default is all.
 	Cores int
+	// Host, if set, replaces Root: it is the machine as a daemon sees it.
+	Host *access.Host
 }
 
 // Open starts a peer and returns its client. Closing the client stops it.
@@ -51,16 +53,19 @@ func Open(opts Options) (*client.Client, error) {
 }
 
 func start(opts Options) (*live.Runtime, *access.Host, error) {
-	name, err := os.Hostname()
-	if err != nil {
-		return nil, nil, err
-	}
-	files, err := access.NewFiles(opts.Root, nil)
-	if err != nil {
-		return nil, nil, err
+	host := opts.Host
+	if host == nil {
+		name, err := os.Hostname()
+		if err != nil {
+			return nil, nil, err
+		}
+		host = &access.Host{Name: name, Zone: time.Local}
+		if host.Files, err = access.NewFiles(opts.Root, nil); err != nil {
+			return nil, nil, err
+		}
 	}
 	rt, err := live.New(live.Options{Cores: opts.Cores})
-	return rt, &access.Host{Name: name, Files: files, Zone: time.Local}, err
+	return rt, host, err
 }
 
 // peer is a client.Transport to a node in this process.

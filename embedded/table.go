@@ -18,47 +18,63 @@ import (
 	"github.com/pierql/pier/opgraph/batch"
 )
 
-// ReadTable reads a file, or the files that a glob matches, for
-// client.Options.With. A name with .json, .jsonl or .ndjson in it is JSON, one
-// with .parquet is Parquet, and any other is CSV. Anything that cannot be read
-// is an error.
-func ReadTable(ctx context.Context, path string) (client.Table, error) {
-	// One core keeps the rows in the file's order.
-	rt, host, err := start(Options{Cores: 1})
+// File is a client.Source of the rows of a file, or of the files that a glob
+// matches. A name with .json, .jsonl or .ndjson in it is JSON, one with .parquet is
+// Parquet, and any other is CSV. Anything that cannot be read is an error.
+type File struct {
+	Path string
+	Options
+}
+
+// Stream reads the file. On one core, the rows come in the file's order.
+func (f File) Stream(ctx context.Context, begin func(batch.Schema) error, add func(*batch.Batch) error) error {
+	rt, host, err := start(f.Options)
 	if err != nil {
-		return client.Table{}, err
+		return err
 	}
 	defer rt.Close()
-	source := sourceFor(path)
+	source := sourceFor(f.Path)
 	req := &access.Request{
 		Host: host, Workers: rt, Now: time.Now(), BatchRows: limits.BatchRows,
-		Args: []batch.Value{batch.TextValue(path)}, Options: map[string]batch.Value{"keep_names": batch.BoolValue(true)},
+		Args: []batch.Value{batch.TextValue(f.Path)}, Options: map[string]batch.Value{"keep_names": batch.BoolValue(true)},
 	}
 	described, stats, err := source.(access.Describer).Describe(ctx, req)
-	if err := wholly(path, stats, err); err != nil {
-		return client.Table{}, err
+	if err := wholly(f.Path, stats, err); err != nil {
+		return err
 	}
-	table := client.Table{Schema: slices.Clone(described.Columns)}
-	for i, c := range table.Schema {
+	req.Columns = slices.Clone(described.Columns)
+	for i, c := range req.Columns {
 		if c.Type == batch.NullType {
-			table.Schema[i].Type = batch.TextType
+			req.Columns[i].Type = batch.TextType
 		}
 	}
-
+	if err := begin(req.Columns); err != nil {
+		return err
+	}
 	var mu sync.Mutex
-	size := 0
-	req.Columns = table.Schema
 	req.Emit = func(_ int, b *batch.Batch) error {
 		mu.Lock()
 		defer mu.Unlock()
+		return add(b)
+	}
+	stats, err = source.Scan(ctx, req)
+	return wholly(f.Path, stats, err)
+}
+
+// ReadTable reads a File, in order, for client.Options.With.
+func ReadTable(ctx context.Context, path string) (table client.Table, err error) {
+	size := 0
+	err = File{Path: path, Options: Options{Cores: 1}}.Stream(ctx, func(schema batch.Schema) error {
+		table.Schema = schema
+		return nil
+	}, func(b *batch.Batch) error {
 		if size += b.Size(); size > 2*limits.InputBytes {
 			return fmt.Errorf("%s is over the limit of %d MB for the client's own tables", path, limits.InputBytes>>20)
 		}
 		table.Batches = append(table.Batches, b.Clone())
 		return nil
-	}
-	stats, err = source.Scan(ctx, req)
-	return table, wholly(path, stats, err)
+	})
+	return table, err
 }
 
 func sourceFor(path string) access.Source {

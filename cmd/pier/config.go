@@ -9,21 +9,23 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/pierql/pier/internal/daemon"
 	"github.com/pierql/pier/opgraph/expr"
 )
 
 // applyConfig sets, from a YAML file, the flags that the command line left alone.
-// A list repeats a flag, and a mapping repeats it with K=V.
-func applyConfig(flags *pflag.FlagSet, file string) error {
+// A list repeats a flag, and a mapping repeats it with K=V. It returns the standing
+// publications, which no flag gives.
+func applyConfig(flags *pflag.FlagSet, file string) (standing []daemon.Standing, err error) {
 	text, err := os.ReadFile(file)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var settings map[string]yaml.Node
 	if err := yaml.Unmarshal(text, &settings); err != nil {
-		return fmt.Errorf("%s must hold YAML lines such as \"listen: :7470\": %w", file, err)
+		return nil, fmt.Errorf("%s must hold YAML lines such as \"listen: :7470\": %w", file, err)
 	}
-	var names []string
+	names := []string{"publish"}
 	flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name != "config" && f.Name != "help" {
 			names = append(names, f.Name)
@@ -32,16 +34,22 @@ func applyConfig(flags *pflag.FlagSet, file string) error {
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		node := settings[name]
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("%s, line %d: there is no setting %q%s", file, node.Line, name, expr.Suggest(name, names))
+			return nil, fmt.Errorf("%s, line %d: there is no setting %q%s", file, node.Line, name, expr.Suggest(name, names))
+		}
+		if name == "publish" {
+			if standing, err = readStanding(file, &node); err != nil {
+				return nil, err
+			}
+			continue
 		}
 		if flags.Changed(name) {
 			continue
 		}
 		if err := setFlag(flags.Lookup(name), &node); err != nil {
-			return fmt.Errorf("%s, line %d: %s: %w", file, node.Line, name, err)
+			return nil, fmt.Errorf("%s, line %d: %s: %w", file, node.Line, name, err)
 		}
 	}
-	return nil
+	return standing, nil
 }
 
 func setFlag(flag *pflag.Flag, node *yaml.Node) error {

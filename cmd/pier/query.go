@@ -1,31 +1,26 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/pierql/pier/client"
-	"github.com/pierql/pier/embedded"
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/output"
 	"github.com/pierql/pier/internal/present"
 )
 
 type queryFlags struct {
-	file, identity, format, report, root string
-	peers, with, set                     []string
-	timeout                              time.Duration
+	clientFlags
+	file, format, report string
 }
 
 func queryCommand() *cobra.Command {
@@ -49,14 +44,10 @@ is complete, 1 if the query failed, 2 for bad usage or a bad query, and 3 if hos
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd.Context(), args) },
 	}
 	flags := cmd.Flags()
+	f.declare(flags)
 	flags.StringVarP(&f.file, "file", "f", "", "read the query from `FILE` (- for standard input)")
-	flags.StringSliceVar(&f.peers, "peer", nil, "send the query to the first of these peers that answers, as `HOST:PORT[,…]` (PIER_PEER)")
-	flags.StringVar(&f.identity, "identity", "", "the operator's credential `FILE` (PIER_IDENTITY)")
-	flags.DurationVar(&f.timeout, "timeout", 0, fmt.Sprintf("give up after this long (default %s, or what the UFL says)", limits.DefaultTimeout))
 	flags.StringVar(&f.format, "format", "table", "the rows' format: "+strings.Join(output.Formats, ", "))
-	flags.StringArrayVar(&f.with, "with", nil, "a CSV, JSON or Parquet file of this machine, as a table: `NAME=FILE`")
 	flags.StringVar(&f.report, "report", "", "write the coverage report to `FILE`, as JSON")
-	flags.StringArrayVar(&f.set, "set", nil, "a setting, as `NAME=VALUE`: memory, join or batch_rows")
 	flags.StringVar(&f.root, "root", "", "without --peer, resolve every path inside `DIR`")
 	return cmd
 }
@@ -125,49 +116,4 @@ func (f *queryFlags) text(args []string) (string, error) {
 		return "", usagef("reading the query: %w", err)
 	}
 	return string(text), nil
-}
-
-func (f *queryFlags) options(ctx context.Context) (opts client.Options, err error) {
-	opts = client.Options{Timeout: f.timeout, With: map[string]client.Table{}}
-	if opts.Set, err = pairs("set", f.set); err != nil {
-		return opts, err
-	}
-	files, err := pairs("with", f.with)
-	if err != nil {
-		return opts, err
-	}
-	for name, file := range files {
-		// As in SQL, a name is folded unless it is quoted.
-		if unquoted := strings.Trim(name, `"`); unquoted != name {
-			name = unquoted
-		} else {
-			name = strings.ToLower(name)
-		}
-		if opts.With[name], err = embedded.ReadTable(ctx, file); err != nil {
-			return opts, usagef("--with %s: %w", name, err)
-		}
-	}
-	return opts, nil
-}
-
-func (f *queryFlags) connect(ctx context.Context) (*client.Client, error) {
-	peers := f.peers
-	if fromEnv := os.Getenv("PIER_PEER"); peers == nil && fromEnv != "" {
-		peers = strings.Split(fromEnv, ",")
-	}
-	if len(peers) == 0 {
-		c, err := embedded.Open(embedded.Options{Root: f.root})
-		if err != nil {
-			return nil, usageError{err}
-		}
-		return c, nil
-	}
-	if f.root != "" {
-		return nil, usagef("--root is for queries without --peer or PIER_PEER; each peer has its own root")
-	}
-	identity := cmp.Or(f.identity, os.Getenv("PIER_IDENTITY"))
-	if identity == "" {
-		return nil, usagef("a query on a fleet needs an operator's credential: give --identity FILE or set PIER_IDENTITY")
-	}
-	return client.Dial(ctx, peers, identity)
 }

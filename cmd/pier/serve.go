@@ -26,7 +26,7 @@ func serveCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if configFile != "" {
-				if err := applyConfig(cmd.Flags(), configFile); err != nil {
+				if cfg.Publish, err = applyConfig(cmd.Flags(), configFile); err != nil {
 					return usageError{err}
 				}
 			}
@@ -46,7 +46,7 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&configFile, "config", "", "a YAML `FILE` whose keys are these flags' names; flags win")
+	flags.StringVar(&configFile, "config", "", "a YAML `FILE` whose keys are these flags' names, and publish; flags win")
 	flags.StringVar(&cfg.Identity, "identity", "", "the host's credential `FILE`")
 	flags.StringVar(&cfg.DataDir, "data-dir", "/var/lib/pier", "the `DIR` for the roster, soft state and spills")
 	flags.StringVar(&cfg.Listen, "listen", ":"+wire.DefaultPort, "the `HOST:PORT` for peers (UDP) and clients (TCP)")

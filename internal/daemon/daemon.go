@@ -41,6 +41,8 @@ type Config struct {
 	Cores int
 	// Memory is the most that one query may use.
 	Memory int64
+	// Publish lists the host's standing publications.
+	Publish []Standing
 }
 
 type daemon struct {
@@ -50,6 +52,7 @@ type daemon struct {
 	network *kad.Network
 	roster  *roster.Roster
 	node    *node.Node
+	host    *access.Host
 }
 
 // Run serves until ctx is done. It calls ready once the peer has joined the
@@ -80,12 +83,16 @@ func Run(ctx context.Context, cfg Config, ready func(name, addr string)) (err er
 	}
 	defer func() { _ = d.onLoop(func() error { d.node.Close(); return nil }) }()
 
+	if err := d.checkStanding(ctx); err != nil {
+		return err
+	}
 	if err := d.join(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
 	ready(d.id.Name, clients.Addr().String())
 	// Until now the roster could be short, and an answer wrongly called complete.
 	go d.accept(clients)
+	defer d.publishStanding(ctx)()
 	d.returnMemory(ctx)
 	return nil
 }
@@ -148,6 +155,7 @@ func (d *daemon) assemble() error {
 	if err := files.Exclude(d.cfg.Identity, d.cfg.DataDir); err != nil {
 		return err
 	}
+	d.host = &access.Host{Name: d.id.Name, Files: files, Zone: time.Local}
 	overlay := dht.New(d.rt, d.network, d.network.Table())
 	store, err := softstate.New(d.rt, overlay)
 	if err != nil {
@@ -166,7 +174,7 @@ func (d *daemon) assemble() error {
 	d.node = node.New(node.Config{
 		Published: held,
 		Runtime:   d.rt, DHT: overlay, Members: d.roster.Members, Labels: d.cfg.Labels, Sources: tables.All(),
-		Host:   &access.Host{Name: d.id.Name, Files: files, Zone: time.Local},
+		Host:   d.host,
 		Verify: d.id.VerifyOperator, Memory: d.cfg.Memory,
 	})
 	return nil

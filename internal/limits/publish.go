@@ -1,5 +1,7 @@
 package limits
 
+import "time"
+
 // Building a publication.
 const (
 	// PublishedRowsBytes bounds the rows of one publication, as they are in memory,
@@ -12,4 +14,22 @@ const (
 	PublicationIndexes = 16
 	// IndexLeafEntries is the size past which a leaf of a range index splits.
 	IndexLeafEntries = 4096
+)
+
+// Publishing.
+const (
+	// ShortestPublication and LongestPublication bound a publication's lifetime.
+	ShortestPublication = time.Second
+	LongestPublication  = 30 * 24 * time.Hour
+	// PublishedNameBytes bounds a published table's name.
+	PublishedNameBytes = 128
+	// PublishWait is how long a publisher and its proxy wait for each other at one step.
+	PublishWait = 2 * time.Minute
+	// RenewalsInLifetime is how often a publication is renewed in each lifetime, and
+	// LongestRenewalPeriod the most time between two renewals.
+	RenewalsInLifetime   = 4
+	LongestRenewalPeriod = time.Hour
+	// StandingCheck is how long a daemon that is starting waits for the columns of a
+	// standing publication.
+	StandingCheck = 10 * time.Second
 )

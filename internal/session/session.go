@@ -1,6 +1,6 @@
 // Package session speaks the proxy's side of the client protocol over one
-// connection: a hello, then queries one after another. Closing the connection
-// cancels the query that is running.
+// connection: a hello, then queries and publications one after another. Closing
+// the connection cancels the one in progress.
 package session
 
 import (
@@ -33,6 +33,12 @@ func Serve(rt vri.Runtime, n *node.Node, conn net.Conn) {
 	for {
 		_ = conn.SetDeadline(time.Now().Add(limits.ClientIdle))
 		kind, payload, err := wire.ReadFrame(in, nil, limits.QueryFrameBytes)
+		if err == nil && kind == wire.PublishFrame {
+			if !publish(rt, n.Published(), conn, in, payload) {
+				return
+			}
+			continue
+		}
 		if err == nil && kind == wire.TableFrame {
 			if err = describeTable(rt, n, conn, payload); err == nil {
 				continue

@@ -19,7 +19,12 @@ const (
 	BeginFrame FrameKind = 'B' // Begin
 	RowsFrame  FrameKind = 'R' // batches, end to end
 	EndFrame   FrameKind = 'E' // End
-	TableFrame FrameKind = 'T' // TableRequest, or PublishedTable
+
+	PublishFrame FrameKind = 'P' // PublishRequest
+	WantedFrame  FrameKind = 'W' // PublishWanted
+	SegmentFrame FrameKind = 'S' // a segment
+	CommitFrame  FrameKind = 'C' // SignedLease
+	TableFrame   FrameKind = 'T' // TableRequest, or PublishedTable
 )
 
 const frameHeader = 5
