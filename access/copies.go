@@ -2,6 +2,7 @@ package access
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"path"
 	"slices"
@@ -34,6 +35,7 @@ func (s *Scan) dropCopies() {
 			lesser, greater = original, f
 		}
 		dropped[lesser] = true
+		lesser.held = false
 		lesser.close()
 		s.problems = append(s.problems, Problem{Skipped, lesser.Path, "a copy of " + greater.Path})
 	}
@@ -64,41 +66,31 @@ func isRotated(name string) bool {
 }
 
 // compareCopy reports whether the content of one file is the start of the
-// other's, and whether f's is the longer.
+// other's, and whether f's is the longer. Unrelated files differ at once, so
+// only real copies are read far.
 func compareCopy(f, original *File) (same, longer bool) {
-	if !f.Compressed() {
-		shared := min(f.Size, original.Size)
-		n := min(shared, sniffBytes)
-		same = sameBytes(io.NewSectionReader(f, 0, n), original, 0) &&
-			sameBytes(io.NewSectionReader(f, shared-n, n), original, shared-n)
-		// A copy is longer only if the original has grown since its size was fixed.
-		longer = f.Size > original.Size
-		return same && (!longer || original.sizeNow() >= f.Size), longer
-	}
 	content, err := f.Reader()
 	if err != nil {
-		return f.Size < markBytes, false // not even its header is written yet
+		return errors.Is(err, errCutShort), false // not even its header is written yet
 	}
-	const compared = 64 << 10
-	n := min(original.Size, compared)
-	if !sameBytes(io.LimitReader(content, n), original, 0) {
-		return false, false
+	theirs := make([]byte, content.Size())
+	for off, step := int64(0), sniffBytes; off < original.Size; step = len(theirs) {
+		ours, ended := content.Peek(int(min(int64(step), original.Size-off)))
+		if _, err := original.ReadAt(theirs[:len(ours)], off); err != nil || !bytes.Equal(ours, theirs[:len(ours)]) {
+			return false, false
+		}
+		if ended != nil {
+			return errors.Is(ended, io.EOF) || errors.Is(ended, errCutShort), false
+		}
+		n, _ := content.Discard(len(ours))
+		off += int64(n)
 	}
-	// The file that is being written is the newer. If that is the plain one, it
-	// may be a decompression under way.
-	if n < original.Size && !original.ModTime.After(f.ModTime) {
+	if _, err := content.Peek(1); err != nil {
 		return true, false
 	}
-	more, _ := io.CopyN(io.Discard, content, original.Size-n+1)
-	return true, n+more > original.Size
-}
-
-// sameBytes reports whether as much as r can give equals f's bytes at off.
-func sameBytes(r io.Reader, f *File, off int64) bool {
-	some, _ := io.ReadAll(r)
-	theirs := make([]byte, len(some))
-	_, err := f.ReadAt(theirs, off)
-	return err == nil && bytes.Equal(some, theirs)
+	// A plain copy is longer only if the original has grown since its size was
+	// fixed. A compressed one may also be in the course of being decompressed.
+	return f.Compressed() || original.sizeNow() >= f.Size, true
 }
 
 // sizeNow is the present size of a file that has just been read.

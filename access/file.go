@@ -31,6 +31,7 @@ type File struct {
 	start    int64 // past the leading NULs
 	codec    *codec
 	binary   bool   // judged from the stored bytes
+	maybeCR  bool   // its first lines seem to end with CR alone
 	head     uint64 // hashes of the first and last markBytes
 	tail     uint64
 	held     bool // open until the scan ends
@@ -93,6 +94,7 @@ func (f *File) measure(ctx context.Context, handle *os.File, end int64, buf []by
 	}
 	f.codec = codecOf(head)
 	f.binary = f.codec == nil && IsBinary(head)
+	f.maybeCR = onlyCRs(head)
 	f.head = xxh3.Hash(head[:min(len(head), markBytes)])
 	var err error
 	f.tail, err = f.markBefore(handle, f.Size)
@@ -137,7 +139,7 @@ func (f *File) ReadAt(p []byte, off int64) (int, error) {
 	for handle := f.handle.Load(); ; {
 		if handle != nil {
 			n, err := handle.ReadAt(part, f.start+off)
-			if err != nil && !errors.Is(err, io.EOF) {
+			if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, os.ErrClosed) {
 				return 0, cause(err)
 			}
 			// Checked after the read: if the start is still there, the file had not

@@ -124,7 +124,7 @@ func (r *blockReader) next(job *lineJob) (more bool, err error) {
 		return false, nil
 	case f.binary:
 		return false, errBinary
-	case f.Compressed():
+	case f.Compressed(), f.maybeCR:
 		first, more, err = r.inflate(job)
 		data = r.buf
 	default:
@@ -213,10 +213,36 @@ func (f *File) textReader() (*bufio.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if head, _ := content.Peek(sniffBytes); IsBinary(head) {
+	head, _ := content.Peek(sniffBytes)
+	if IsBinary(head) {
 		return nil, errBinary
 	}
+	if onlyCRs(head) {
+		// It may yet be one long line that holds a CR.
+		content = bufio.NewReaderSize(content, limits.LineBytes)
+		if head, _ = content.Peek(limits.LineBytes); onlyCRs(head) {
+			content = bufio.NewReader(newlinesForCRs{content})
+		}
+	}
 	return content, nil
+}
+
+// onlyCRs reports whether the start of some text has a CR and no newline.
+func onlyCRs(head []byte) bool {
+	return bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(head, '\r') >= 0
+}
+
+// newlinesForCRs reads text whose lines end with CR alone.
+type newlinesForCRs struct{ from io.Reader }
+
+func (r newlinesForCRs) Read(p []byte) (int, error) {
+	n, err := r.from.Read(p)
+	for i, c := range p[:n] {
+		if c == '\r' {
+			p[i] = '\n'
+		}
+	}
+	return n, err
 }
 
 // fill reads about a block, and then on to the end of the line.

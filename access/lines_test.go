@@ -102,6 +102,7 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 	for name, stored := range map[string]string{
 		"mark": "\ufeff" + clean, "unended": strings.TrimSpace(clean), "nuls": nuls + clean, "utf16": utf16,
 		"packed mark": accesstest.Gzip("\ufeff" + clean), "packed nuls": accesstest.Gzip(nuls + clean),
+		"CRs": strings.ReplaceAll(clean, "\n", "\r"), "packed CRs": accesstest.Gzip(strings.ReplaceAll(clean, "\n", "\r")),
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := t.TempDir()
@@ -109,6 +110,14 @@ func TestFilesAsTheyAreSaved(t *testing.T) {
 			read(t, root, "log").expect(t, clean)
 		})
 	}
+}
+
+func TestCREndsLinesOnlyWhereThereIsNoNewline(t *testing.T) {
+	root, many := t.TempDir(), numbered("a", 50_000)
+	inside := "one\rline" + strings.Repeat(".", 100_000) + "\nand\ranother\n"
+	write(t, root, "many", strings.ReplaceAll(many, "\n", "\r"))
+	write(t, root, "inside", inside)
+	read(t, root, "*").expect(t, many+inside)
 }
 
 func writeAt(t *testing.T, path string, offset int64, content string) {

@@ -20,6 +20,8 @@ func idOf(info fs.FileInfo) fileID {
 	return fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on some systems
 }
 
+func isDeleted(info fs.FileInfo) bool { return info.Sys().(*syscall.Stat_t).Nlink == 0 }
+
 // openBeneath opens root/names one name at a time, and fails at a link.
 func openBeneath(root string, names []string) (*os.File, error) {
 	names = append([]string{root}, names...)

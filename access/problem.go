@@ -50,6 +50,8 @@ func abridge(problems []Problem) []Problem {
 	return kept
 }
 
+var errCutShort = errors.New("the file is cut short or still being written")
+
 // codecError words a decompressor's failure.
 func codecError(codec string, err error) error {
 	switch {
@@ -57,7 +59,7 @@ func codecError(codec string, err error) error {
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		// Not wrapped: a reader of records would take it for a short last record.
-		return fmt.Errorf("the %s data ends too soon; the file is cut short or still being written", codec)
+		return fmt.Errorf("the %s data ends too soon; %w", codec, errCutShort)
 	}
 	return fmt.Errorf("cannot decode the %s data: %w", codec, err)
 }

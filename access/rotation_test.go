@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/pierql/pier/access"
@@ -18,6 +19,7 @@ import (
 func TestEachRecordOnce(t *testing.T) {
 	content, other := numbered("a", 5000), numbered("b", 5000)
 	packed, half := accesstest.Gzip(content), content[:len(content)/2]
+	altered := strings.Replace(content, "a record 4000", "b record 4000", 1)
 	for _, c := range []struct {
 		name, stored, want, skipped string
 	}{
@@ -31,6 +33,8 @@ func TestEachRecordOnce(t *testing.T) {
 		{"x.log-20260314", content, content, "x.log-20260314"},
 		{"x.log.1", other, content + other, ""},
 		{"x.log.1", content + other, content + content + other, ""},
+		{"x.log.1", altered, content + altered, ""},
+		{"x.log.gz", accesstest.Gzip(altered), content + altered, ""},
 		{"y.log", content, content + content, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -44,6 +48,13 @@ func TestEachRecordOnce(t *testing.T) {
 			read(t, root, "*").expect(t, c.want, problems...)
 		})
 	}
+}
+
+func TestADamagedArchiveIsNoCopy(t *testing.T) {
+	root := t.TempDir()
+	write(t, root, "x.log", "new\n")
+	write(t, root, "x.log.gz", accesstest.Gzip("old\n")[:10]+strings.Repeat("\xff", 20))
+	read(t, root, "*").expect(t, "new", "failed x.log.gz")
 }
 
 func TestLinksToOneFileCountOnce(t *testing.T) {
@@ -103,6 +114,22 @@ func TestDeletedFileIsReadToItsEnd(t *testing.T) {
 	req := accesstest.Request(t, root, "x.log")
 	req.BlockBytes = 1000
 	scan(t, req, nil, func() { must(t, os.Remove(path)) }).expect(t, live)
+}
+
+func TestAStalledScanLetsGoOfDeletedFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root, live, kept := t.TempDir(), numbered("live", 2000), numbered("kept", 2000)
+		path := write(t, root, "x.log", live)
+		write(t, root, "y.log", kept)
+		req := accesstest.Request(t, root, "*")
+		req.BlockBytes, req.Workers = 1000, accesstest.Workers(1)
+		o := scan(t, req, nil, func() {
+			must(t, os.Remove(path))
+			rename(t, root, "y.log", "elsewhere")
+			time.Sleep(2*limits.StalledFileTime + time.Second)
+		})
+		o.expect(t, live[:1000+strings.IndexByte(live[999:], '\n')]+kept, "failed x.log")
+	})
 }
 
 func TestManyFilesNeedFewDescriptors(t *testing.T) {

@@ -46,6 +46,7 @@ func Read(ctx context.Context, req *Request, usual []string, read func(*Scan) er
 		return Stats{}, err
 	}
 	if err = s.Err(); err == nil {
+		defer s.watchDeleted()()
 		err = read(s)
 	}
 	return s.stats(), err

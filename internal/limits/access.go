@@ -1,5 +1,7 @@
 package limits
 
+import "time"
+
 // Reading files.
 const (
 	// LineBytes bounds a line of a log. A longer one is cut and counted.
@@ -13,6 +15,9 @@ const (
 	// HeldFiles is how many files a scan keeps open from start to end. It opens
 	// the rest as it reaches them.
 	HeldFiles = 64
+	// StalledFileTime is how often a scan that reads nothing, as when its client
+	// waits in a pager, closes the files that have been deleted.
+	StalledFileTime = time.Minute
 	// ScanProblems bounds the problems of each kind that a scan names. It counts
 	// the rest.
 	ScanProblems = 100
