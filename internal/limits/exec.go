@@ -15,6 +15,8 @@ const (
 	TableGroups = 1 << 28
 	// AggregateBytes bounds one value of string_agg, array_agg or json_agg.
 	AggregateBytes = 1 << 30
+	// SpillBytes bounds what one query has in spill files on one peer at one time.
+	SpillBytes = 20 << 30
 	// SpillPartitions is how many ways an operator splits what it spills.
 	SpillPartitions = 64
 	// SpillLevels bounds how many times a partition is split again.
@@ -23,4 +25,20 @@ const (
 	SpillChunkBytes = 64 << 10
 	// MergeRuns bounds the sorted runs that are merged at once.
 	MergeRuns = 64
+)
+
+// Fetches, recursions and Bloom filters.
+const (
+	// FetchKeys and FetchBytes are how many distinct keys, or how many bytes of
+	// rows, a fetch gathers before it looks them up.
+	FetchKeys  = 16 << 10
+	FetchBytes = 16 << 20
+	// RecursionRounds bounds the times that a recursion runs its step.
+	RecursionRounds = 10_000_000
+	// LeastRecursionMemory is what a recursion's set of distinct rows, which cannot
+	// spill, may grow to when the budget has less left than this.
+	LeastRecursionMemory = 64 << 20
+	// BloomValues bounds the values that a Bloom filter is sized for. It takes
+	// more, with more false positives.
+	BloomValues = 8 << 20
 )

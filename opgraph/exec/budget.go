@@ -1,16 +1,23 @@
 package exec
 
-import "sync/atomic"
+import (
+	"sync/atomic"
 
-// Budget is the memory that one query may use on one peer. It is safe for
-// concurrent use.
+	"github.com/pierql/pier/internal/limits"
+)
+
+// Budget is the memory and the scratch space that one query may use on one peer.
+// It is safe for concurrent use.
 type Budget struct {
-	limit int64
-	used  atomic.Int64
+	// Disk bounds the bytes in spill files at one time. Change it only before use.
+	Disk int64
+
+	limit        int64
+	used, onDisk atomic.Int64
 }
 
-// NewBudget makes a budget of so many bytes.
-func NewBudget(bytes int64) *Budget { return &Budget{limit: bytes} }
+// NewBudget makes a budget of so many bytes of memory.
+func NewBudget(bytes int64) *Budget { return &Budget{Disk: limits.SpillBytes, limit: bytes} }
 
 // Reserve takes n bytes, if that many are left.
 func (b *Budget) Reserve(n int64) bool {

@@ -56,7 +56,7 @@ type Emit func(worker int, b *batch.Batch) error
 type Outcome struct {
 	// Scans has an entry for each Scan and Describe that this run performed.
 	Scans []ScanStats
-	// Ops is filled if Env.Analyze is set.
+	// Ops is filled, in order of ID, if Env.Analyze is set.
 	Ops []OpStats
 }
 
@@ -72,4 +72,12 @@ type OpStats struct {
 	ID                   int
 	Rows, Bytes, Spilled int64
 	Time                 time.Duration
+	// Counts are particular to the kind of operator.
+	Counts []Count
+}
+
+// Count is a figure such as a Fetch's "lookups". Those of one name add up.
+type Count struct {
+	Name string
+	N    int64
 }

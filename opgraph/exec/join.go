@@ -1,12 +1,14 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync"
 	"sync/atomic"
 
 	"github.com/pierql/pier/internal/limits"
+	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/exec/joinindex"
 )
@@ -33,27 +35,62 @@ type rightRows struct {
 	matched []atomic.Bool
 }
 
+// joinTable is a join's right rows: held and indexed, or else spilled. It is also
+// the Spec of a right input that has been read already.
+type joinTable struct {
+	*joinPlan
+	held    *rightRows
+	spilled *splitter
+}
+
+func (*joinTable) Keyword() string { return "join" }
+
 func runJoin(o *operator, emit Emit) error {
-	j := &joiner{operator: o, joinPlan: planJoin(o.op), emit: emit}
-	held, spilled, err := j.readRight()
+	if o.op.Spec.(*opgraph.Join).Symmetric {
+		return runSymmetricJoin(o, emit)
+	}
+	table, err := o.buildTable(o.op)
 	if err != nil {
 		return err
 	}
-	if spilled == nil {
-		probers := j.index(held)
-		err := o.input(0, o.evaluate(j.left.exprs, func(worker int, b *batch.Batch) error {
+	return o.join(table, func(emit Emit) error { return o.input(0, emit) }, emit)
+}
+
+// buildTable reads the right input of a Join. The table lasts as long as o.
+func (o *operator) buildTable(join *opgraph.Op) (*joinTable, error) {
+	if table, built := join.Inputs[1].Spec.(*joinTable); built {
+		return table, nil
+	}
+	j := &joiner{operator: o, joinPlan: planJoin(join)}
+	held, spilled, err := j.readRight(join.Inputs[1])
+	switch {
+	case err != nil:
+	case spilled == nil:
+		j.index(held)
+	default:
+		err = spilled.flush()
+	}
+	return &joinTable{j.joinPlan, held, spilled}, err
+}
+
+// join joins a table with the rows that left gives.
+func (o *operator) join(table *joinTable, left func(Emit) error, emit Emit) error {
+	j := &joiner{operator: o, joinPlan: table.joinPlan, emit: emit}
+	if table.spilled == nil {
+		probers := j.probers(table.held)
+		err := left(o.evaluate(j.left.exprs, func(worker int, b *batch.Batch) error {
 			return probers.get(worker).join(b)
 		}))
 		if err != nil {
 			return err
 		}
-		return j.emitUnmatched(held)
+		return j.emitUnmatched(table.held)
 	}
-	left := j.newSplitter(&j.left, 0)
-	if err := o.input(0, o.evaluate(j.left.exprs, left.add)); err != nil {
+	parts := j.newSplitter(&j.left, 0)
+	if err := left(o.evaluate(j.left.exprs, parts.add)); err != nil {
 		return err
 	}
-	return j.joinParts(left, spilled)
+	return j.joinParts(parts, table.spilled)
 }
 
 func (j *joiner) newRightRows() *rightRows {
@@ -71,10 +108,10 @@ func (j *joiner) hold(r *rightRows, b *batch.Batch) bool {
 }
 
 // readRight holds the right input or, if it does not fit, splits it.
-func (j *joiner) readRight() (held *rightRows, spilled *splitter, err error) {
+func (j *joiner) readRight(right *opgraph.Op) (held *rightRows, spilled *splitter, err error) {
 	held = j.newRightRows()
 	var mu sync.Mutex
-	err = j.input(1, j.evaluate(j.right.exprs, func(worker int, b *batch.Batch) error {
+	err = j.produce(j.ctx, right, j.evaluate(j.right.exprs, func(worker int, b *batch.Batch) error {
 		mu.Lock()
 		if spilled != nil {
 			mu.Unlock()
@@ -99,10 +136,14 @@ func (j *joiner) readRight() (held *rightRows, spilled *splitter, err error) {
 }
 
 // index readies held rows for the left ones.
-func (j *joiner) index(r *rightRows) perWorker[prober] {
+func (j *joiner) index(r *rightRows) {
 	for _, m := range j.matchers {
 		r.indexes = append(r.indexes, joinindex.Build(&m.terms, r.rows))
 	}
+}
+
+// probers starts a pass of left rows over indexed ones.
+func (j *joiner) probers(r *rightRows) perWorker[prober] {
 	if j.keepsRight() {
 		r.matched = make([]atomic.Bool, r.rows.Rows)
 	}
@@ -145,11 +186,26 @@ func (s *splitter) add(worker int, b *batch.Batch) error {
 	return s.writers.get(worker).add(b, keys.Cols)
 }
 
-func (j *joiner) joinParts(left, right *splitter) error {
-	for _, w := range append(left.writers.take(), right.writers.take()...) {
+func (s *splitter) flush() error {
+	for _, w := range s.writers.take() {
 		if err := w.flush(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// release frees the right rows of a partition, unless they are of a table that
+// outlasts this join.
+func (j *joiner) release(right *spool) {
+	if right.store == j.store {
+		right.free()
+	}
+}
+
+func (j *joiner) joinParts(left, right *splitter) error {
+	if err := cmp.Or(left.flush(), right.flush()); err != nil {
+		return err
 	}
 	total := right.rows()
 	for i := range right.spools {
@@ -162,7 +218,7 @@ func (j *joiner) joinParts(left, right *splitter) error {
 			return err
 		}
 		l.free()
-		r.free()
+		j.release(r)
 	}
 	return nil
 }
@@ -217,13 +273,14 @@ func (j *joiner) splitAgain(left, right *spool, level int) error {
 		return err
 	}
 	left.free()
-	right.free()
+	j.release(right)
 	return j.joinParts(l, r)
 }
 
 // joinBlock runs all the left rows past one block. states is nil if it is the only one.
 func (j *joiner) joinBlock(left *spool, block *rightRows, states [][]matchState, last bool) error {
-	probers := j.index(block)
+	j.index(block)
+	probers := j.probers(block)
 	cursors := newPerWorker(j.operator, func(int) *cursor { return left.cursor() })
 	err := j.forEach(len(left.chunks), left.rows, func(_ context.Context, worker, i int) error {
 		b, err := cursors.get(worker).load(i)
@@ -250,4 +307,13 @@ func (j *joiner) stopped() error {
 		return *err
 	}
 	return j.ctx.Err()
+}
+
+// fail has the other workers stop if there is an error, which it returns.
+func (j *joiner) fail(err error) error {
+	if err != nil {
+		failure := err
+		j.failure.CompareAndSwap(nil, &failure)
+	}
+	return err
 }

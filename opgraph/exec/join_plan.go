@@ -20,6 +20,10 @@ type joinPlan struct {
 	// matchers has one, and for a Mark, more that look for NULLs.
 	matchers []*matcher
 	output   []joinColumn
+	// matching is how many of the left side's columns, the first, the matchers read.
+	matching int
+	// keysOnly leaves all but the equalities to a matcher's rest.
+	keysOnly bool
 }
 
 // joinSide is what a join computes from each row of one input, and holds or spills.
@@ -80,7 +84,17 @@ type matcher struct {
 
 func planJoin(op *opgraph.Op) *joinPlan {
 	spec, left, right := op.Spec.(*opgraph.Join), op.Inputs[0].Schema, op.Inputs[1].Schema
-	p := &joinPlan{kind: spec.Kind, pairSchema: slices.Concat(left, right), leftWidth: len(left)}
+	p := &joinPlan{kind: spec.Kind, pairSchema: slices.Concat(left, right), leftWidth: len(left), keysOnly: spec.Symmetric}
+	on, in := conjuncts(spec.On), conjuncts(spec.In)
+	p.addMatcher(matched, slices.Concat(on, in))
+	if len(in) > 0 {
+		p.addNullMatchers(on, in, spec.In)
+	}
+	// The last matcher's keys come from On alone, so they hold for all.
+	for _, key := range p.matchers[len(p.matchers)-1].terms.Keys {
+		p.left.keys, p.right.keys = append(p.left.keys, key.Left), append(p.right.keys, key.Right)
+	}
+	p.matching = len(p.left.exprs)
 	natural := p.pairSchema
 	if spec.Kind == opgraph.Mark {
 		natural = append(slices.Clip(left), batch.Column{Name: spec.Mark})
@@ -91,15 +105,6 @@ func planJoin(op *opgraph.Op) *joinPlan {
 		} else {
 			p.output = append(p.output, p.column(at))
 		}
-	}
-	on, in := conjuncts(spec.On), conjuncts(spec.In)
-	p.addMatcher(matched, slices.Concat(on, in))
-	if len(in) > 0 {
-		p.addNullMatchers(on, in, spec.In)
-	}
-	// The last matcher's keys come from On alone, so they hold for all.
-	for _, key := range p.matchers[len(p.matchers)-1].terms.Keys {
-		p.left.keys, p.right.keys = append(p.left.keys, key.Left), append(p.right.keys, key.Right)
 	}
 	return p
 }
@@ -223,6 +228,8 @@ func (p *joinPlan) addMatcher(gives matchState, condition []*expr.Expr) *matcher
 		switch {
 		case op == "=" || op == joinindex.NotDistinct:
 			m.terms.Keys = append(m.terms.Keys, p.term(left, op, right))
+		case p.keysOnly:
+			others = append(others, e)
 		case (strings.HasPrefix(op, "<<") || strings.HasPrefix(op, ">>")) && m.terms.Network == nil:
 			term := p.term(left, op, right)
 			m.terms.Network = &term
@@ -271,7 +278,7 @@ const mostBounds = 4
 // index then meets it exactly.
 func (p *joinPlan) addBound(m *matcher, e *expr.Expr) bool {
 	left, op, right := p.comparison(e)
-	if op == "" || m.terms.Network != nil || len(m.terms.Bounds) == mostBounds {
+	if op == "" || p.keysOnly || m.terms.Network != nil || len(m.terms.Bounds) == mostBounds {
 		return false
 	}
 	// An operand is computed for every row, even one that the keys pair with none.

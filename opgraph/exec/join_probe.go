@@ -37,6 +37,8 @@ type prober struct {
 	// lefts and rights are pairs of rows that wait to be tested.
 	lefts, rights []int32
 	passed        []int32
+	// tested counts the pairs on which the rest of the condition was evaluated.
+	tested int
 }
 
 // pairSearch is one worker's use of a matcher.
@@ -50,13 +52,17 @@ type pairSearch struct {
 func (j *joiner) newProber(held *rightRows, worker int) *prober {
 	p := &prober{joiner: j, held: held, out: j.newJoinOutput(worker)}
 	for i, m := range j.matchers {
-		search := pairSearch{matcher: m, finder: held.indexes[i].Finder()}
-		if m.rest != nil {
-			search.test, search.pairs = expr.Compile(m.rest), newPairColumns(m.restColumns)
-		}
-		p.searches = append(p.searches, search)
+		p.searches = append(p.searches, newPairSearch(m, held.indexes[i].Finder()))
 	}
 	return p
+}
+
+func newPairSearch(m *matcher, finder *joinindex.Finder) pairSearch {
+	search := pairSearch{matcher: m, finder: finder}
+	if m.rest != nil {
+		search.test, search.pairs = expr.Compile(m.rest), newPairColumns(m.restColumns)
+	}
+	return search
 }
 
 // join gives all that comes of left rows, when the held rows are the only ones.
@@ -74,11 +80,7 @@ func (p *prober) joinBlock(b *batch.Batch, states []matchState, last bool) (err 
 	if err == nil && last {
 		err = p.finish()
 	}
-	if err != nil {
-		failure := err
-		p.failure.CompareAndSwap(nil, &failure)
-	}
-	return err
+	return p.fail(err)
 }
 
 func (p *prober) search(s *pairSearch) error {
@@ -147,6 +149,7 @@ func (p *prober) test(s *pairSearch, lefts, rights []int32) (err error) {
 		return err
 	}
 	if s.test != nil {
+		p.tested += len(lefts)
 		if p.passed, err = s.test.Filter(s.pairs.gather(p.batch, lefts, p.held.rows, rights), p.passed); err != nil {
 			return err
 		}

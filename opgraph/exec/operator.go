@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +34,9 @@ type operator struct {
 	ctx   context.Context
 	op    *opgraph.Op
 	cores int
+	// spilledApart is what was spilled on the operator's behalf to other stores.
+	spilledApart int64
+	counts       []Count
 }
 
 func (o *operator) start(emit Emit) error {
@@ -69,6 +73,20 @@ func (o *operator) start(emit Emit) error {
 		return runLimit(o, emit)
 	case *opgraph.Join:
 		return runJoin(o, emit)
+	case *opgraph.Fetch:
+		return runFetch(o, emit)
+	case *opgraph.Eddy:
+		return runEddy(o, emit)
+	case *opgraph.Recurse:
+		if betweenOwners(o.op) {
+			return runTee(o, emit)
+		}
+		return runRecurse(o, emit)
+	case settle:
+		o.op = spec.op
+		return o.withTee(func(*spool) error { return nil })
+	case *spooledRows:
+		return o.emitSpooled(spec.spool, emit)
 	case *opgraph.Window:
 		return runWindow(o, emit)
 	case *opgraph.Union:
@@ -100,28 +118,31 @@ func (t *task) produce(ctx context.Context, op *opgraph.Op, emit Emit) error {
 	}
 	o := &operator{task: t, store: newStore(t.Env), ctx: ctx, op: op, cores: t.Runtime.Cores()}
 	defer o.close()
-	if t.Analyze {
+	if t.Analyze && op.ID != uncounted {
 		var report func()
 		emit, report = o.measure(emit)
 		defer report()
 	}
-	return o.start(func(worker int, b *batch.Batch) error {
-		if err := ctx.Err(); err != nil || b.Rows == 0 {
+	return o.start(func(worker int, b *batch.Batch) error { return t.resized(ctx, emit, worker, b) })
+}
+
+// resized emits b in batches of 1 to BatchRows rows, until ctx is cancelled.
+func (t *task) resized(ctx context.Context, emit Emit, worker int, b *batch.Batch) error {
+	if err := ctx.Err(); err != nil || b.Rows == 0 {
+		return err
+	}
+	if b.Rows <= t.BatchRows {
+		return emit(worker, b)
+	}
+	for lo := 0; lo < b.Rows; lo += t.BatchRows {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if b.Rows <= t.BatchRows {
-			return emit(worker, b)
+		if err := emit(worker, b.Slice(lo, min(lo+t.BatchRows, b.Rows))); err != nil {
+			return err
 		}
-		for lo := 0; lo < b.Rows; lo += t.BatchRows {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if err := emit(worker, b.Slice(lo, min(lo+t.BatchRows, b.Rows))); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // measure wraps emit to count the operator's output, and returns the function
@@ -141,10 +162,40 @@ func (o *operator) measure(emit Emit) (counted Emit, report func()) {
 	}
 	return counted, func() {
 		spent := o.Runtime.Now().Sub(began) + time.Duration(o.overlap.Load()-overlap-downstream.Load())
-		o.outcome.Ops = append(o.outcome.Ops, OpStats{
-			ID: o.op.ID, Rows: rows.Load(), Bytes: bytes.Load(), Spilled: o.spilled.Load(), Time: max(spent-o.inputTime, 0),
+		o.record(OpStats{
+			ID: o.op.ID, Rows: rows.Load(), Bytes: bytes.Load(), Spilled: o.spilled.Load() + o.spilledApart,
+			Time: max(spent-o.inputTime, 0), Counts: o.counts,
 		})
 		o.inputTime = siblings + spent
+	}
+}
+
+// count adds to one of the operator's own Counts.
+func (o *operator) count(name string, n int64) { o.counts = addCount(o.counts, Count{name, n}) }
+
+func addCount(counts []Count, c Count) []Count {
+	at := slices.IndexFunc(counts, func(other Count) bool { return other.Name == c.Name })
+	if at < 0 {
+		return append(counts, c)
+	}
+	counts[at].N += c.N
+	return counts
+}
+
+// record adds one run of an operator to the outcome. In a recursion there are many.
+func (t *task) record(stats OpStats) {
+	at, found := slices.BinarySearchFunc(t.outcome.Ops, stats.ID, func(s OpStats, id int) int { return s.ID - id })
+	if !found {
+		t.outcome.Ops = slices.Insert(t.outcome.Ops, at, stats)
+		return
+	}
+	sum := &t.outcome.Ops[at]
+	sum.Rows += stats.Rows
+	sum.Bytes += stats.Bytes
+	sum.Spilled += stats.Spilled
+	sum.Time += stats.Time
+	for _, c := range stats.Counts {
+		sum.Counts = addCount(sum.Counts, c)
 	}
 }
 

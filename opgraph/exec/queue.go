@@ -27,9 +27,11 @@ func (o *operator) emitSpooled(s *spool, emit Emit) error {
 }
 
 func ordered(op *opgraph.Op) bool {
-	switch op.Spec.(type) {
+	switch spec := op.Spec.(type) {
 	case *opgraph.Sort, *opgraph.Top:
 		return true
+	case *spooledRows:
+		return spec.ordered
 	case *opgraph.Select, *opgraph.Project, *opgraph.Limit, *opgraph.Unnest, *opgraph.Tee, *opgraph.Queue:
 		return ordered(op.Inputs[0])
 	default:

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync/atomic"
@@ -30,6 +31,7 @@ func (g *given) Close() {
 // prove to be many.
 func (o *operator) readAll(r *given, emit Emit) error {
 	defer r.Close()
+	defer o.run.watch(o.ctx, r)()
 	read := func(ctx context.Context, worker, rows int) (more bool, err error) {
 		for rows > 0 {
 			if err := ctx.Err(); err != nil {
@@ -37,7 +39,7 @@ func (o *operator) readAll(r *given, emit Emit) error {
 			}
 			b, err := r.Next(ctx, worker)
 			if b == nil || err != nil {
-				return false, err
+				return false, cmp.Or(err, ctx.Err())
 			}
 			rows -= b.Rows
 			if err := emit(worker, b); err != nil {

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/pierql/pier/opgraph"
@@ -11,11 +12,22 @@ import (
 // Run is one execution of an opgraph on one peer.
 type Run struct {
 	env *Env
-	// sources lists, for each sink, the Receives, Inputs and Tees below it.
+	// sources lists, for each sink, the Receives, Inputs, Tees and Recurses between
+	// owners below it, each after those that it reads.
 	sources map[*opgraph.Op][]*source
 	byOp    map[*opgraph.Op]*source
 
-	mu sync.Mutex // guards the sources' counts
+	// cyclic has the namespaces of Recurses, which the Exchange does not know.
+	cyclic map[string]bool
+
+	mu sync.Mutex // guards the sources' counts, and reading
+	// reading has the Readers that are in use.
+	reading []reading
+}
+
+type reading struct {
+	ctx    context.Context
+	reader *given
 }
 
 // source is an operator that holds something until every sink above it ends.
@@ -30,16 +42,25 @@ type source struct {
 
 // Start prepares to run an opgraph of a checked plan. It does not block.
 func Start(env *Env, g *opgraph.Graph) *Run {
-	r := &Run{env: env, sources: map[*opgraph.Op][]*source{}, byOp: map[*opgraph.Op]*source{}}
+	r := &Run{env: env, sources: map[*opgraph.Op][]*source{}, byOp: map[*opgraph.Op]*source{}, cyclic: map[string]bool{}}
 	for _, sink := range g.Sinks {
 		r.findSources(sink, sink, map[*source]bool{})
+		slices.SortFunc(r.sources[sink], func(a, b *source) int { return a.op.ID - b.op.ID })
 	}
 	return r
 }
 
 func (r *Run) findSources(sink, op *opgraph.Op, seen map[*source]bool) {
-	switch op.Spec.(type) {
-	case *opgraph.Receive, *opgraph.Input, *opgraph.Tee:
+	var holds bool
+	switch spec := op.Spec.(type) {
+	case *opgraph.Input, *opgraph.Tee:
+		holds = true
+	case *opgraph.Receive:
+		holds = !r.cyclic[spec.Namespace]
+	case *opgraph.Recurse:
+		holds, r.cyclic[spec.Namespace] = betweenOwners(op), true
+	}
+	if holds {
 		s := r.byOp[op]
 		if s == nil {
 			s = &source{op: op}
@@ -70,6 +91,9 @@ func (r *Run) findSources(sink, op *opgraph.Op, seen map[*source]bool) {
 // A Tee is filled by the first sink to need it, whose Outcome has the scans
 // below it. The filling goes on while any sink above the Tee is neither
 // cancelled nor done, and until then it holds up those that wait for it.
+//
+// The Recurses with keys run first, to their ends and in the same order on every
+// owner, since the others need this one in each round whatever it wants of them.
 func (r *Run) Sink(ctx context.Context, sink *opgraph.Op, emit Emit) (Outcome, error) {
 	t := &task{Env: r.env, run: r}
 	leave := sync.OnceFunc(func() {
@@ -80,7 +104,17 @@ func (r *Run) Sink(ctx context.Context, sink *opgraph.Op, emit Emit) (Outcome, e
 		}
 	})
 	stop := context.AfterFunc(ctx, leave)
-	err := guard(func() error { return t.produce(ctx, sink, emit) })
+	err := guard(func() error {
+		for _, s := range r.sources[sink] {
+			if !betweenOwners(s.op) {
+				continue
+			}
+			if err := t.produce(ctx, &opgraph.Op{Spec: settle{s.op}}, nil); err != nil {
+				return err
+			}
+		}
+		return t.produce(ctx, sink, emit)
+	})
 	stop()
 	leave()
 	closeErr := guard(func() error {
@@ -106,6 +140,31 @@ func (r *Run) closeSources(sink *opgraph.Op) {
 			s.tee.close()
 		case !s.opened:
 			r.env.Exchange.Open(s.op).Close()
+		}
+	}
+}
+
+// watch notes that a Reader is in use under ctx, until the function returned is called.
+func (r *Run) watch(ctx context.Context, reader *given) (done func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reading = append(r.reading, reading{ctx, reader})
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.reading = slices.DeleteFunc(r.reading, func(other reading) bool { return other.reader == reader })
+	}
+}
+
+// wakeCancelled closes the Readers whose rows are no longer wanted, which wakes
+// the workers that wait for them.
+func (r *Run) wakeCancelled() {
+	r.mu.Lock()
+	open := slices.Clone(r.reading)
+	r.mu.Unlock()
+	for _, each := range open {
+		if each.ctx.Err() != nil {
+			each.reader.Close()
 		}
 	}
 }
@@ -139,7 +198,7 @@ func Combine(ctx context.Context, env *Env, tree *opgraph.Op, in Reader, emit Em
 	}
 	return guard(func() error {
 		defer rows.Close()
-		return (&task{Env: env}).produce(ctx, op, emit)
+		return (&task{Env: env, run: &Run{}}).produce(ctx, op, emit)
 	})
 }
 

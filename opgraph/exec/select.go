@@ -13,15 +13,20 @@ func runSelect(o *operator, emit Emit) error {
 		filtered.Spec = filteredScan{input, where}
 		input = &filtered
 	}
-	kept := positions(input.Schema, o.op.Schema)
-	selections := newPerWorker(o, func(int) *selection { return newSelection(where, kept, o.op.Schema) })
-	return o.produce(o.ctx, input, func(worker int, b *batch.Batch) error {
+	return o.produce(o.ctx, input, o.selecting(where, input.Schema, o.op.Schema, emit))
+}
+
+// selecting returns an Emit that passes on some columns of the rows that meet a condition.
+func (o *operator) selecting(where *expr.Expr, from, to batch.Schema, emit Emit) Emit {
+	kept := positions(from, to)
+	selections := newPerWorker(o, func(int) *selection { return newSelection(where, kept, to) })
+	return func(worker int, b *batch.Batch) error {
 		out, err := selections.get(worker).apply(b)
 		if err != nil {
 			return err
 		}
 		return emit(worker, out)
-	})
+	}
 }
 
 // selection filters some columns of batches for one worker.

@@ -24,6 +24,7 @@ type store struct {
 	reserved atomic.Int64
 	spooled  atomic.Int64 // bytes of spools in memory
 	spilled  atomic.Int64 // the length of the file
+	onDisk   atomic.Int64 // what the budget is charged for the file
 
 	mu   sync.Mutex
 	file vri.File
@@ -34,6 +35,7 @@ func newStore(env *Env) *store { return &store{env: env} }
 // close gives back the memory and the file.
 func (s *store) close() {
 	s.env.Budget.Release(s.reserved.Swap(0))
+	s.env.Budget.onDisk.Add(-s.onDisk.Swap(0))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file != nil {
@@ -124,6 +126,11 @@ func (s *store) scratch() (file vri.File, err error) {
 
 // write adds data to the scratch file and says where.
 func (s *store) write(data []byte) (offset int64, err error) {
+	s.onDisk.Add(int64(len(data)))
+	if budget := s.env.Budget; budget.onDisk.Add(int64(len(data))) > budget.Disk {
+		return 0, fmt.Errorf("the query would spill more than %d MB to one peer's disk, which is the limit; "+
+			"have it hold fewer rows or columns, or raise its memory with --set memory=…", budget.Disk>>20)
+	}
 	file, err := s.scratch()
 	if err == nil {
 		offset = s.spilled.Add(int64(len(data))) - int64(len(data))

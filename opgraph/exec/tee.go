@@ -31,6 +31,11 @@ func newTee(env *Env, op *opgraph.Op) *tee {
 }
 
 func runTee(o *operator, emit Emit) error {
+	return o.withTee(func(rows *spool) error { return o.emitSpooled(rows, emit) })
+}
+
+// withTee lends use the operator's shared rows, once they are all there.
+func (o *operator) withTee(use func(*spool) error) error {
 	t := o.run.byOp[o.op].tee
 	var fill, filled, closed bool
 	t.update(func() {
@@ -53,12 +58,20 @@ func runTee(o *operator, emit Emit) error {
 	if t.err != nil {
 		return t.err
 	}
-	return o.emitSpooled(t.rows, emit)
+	return use(t.rows)
 }
 
 func (t *tee) fill(o *operator) {
-	err := guard(func() error { return o.produce(t.ctx, o.op.Inputs[0], o.spoolTo(t.rows)) })
-	o.spilled.Store(t.rows.store.spilled.Load())
+	own := o.ctx
+	o.ctx = t.ctx
+	err := guard(func() error {
+		if betweenOwners(o.op) {
+			return runRecurse(o, o.spoolTo(t.rows))
+		}
+		return o.input(0, o.spoolTo(t.rows))
+	})
+	o.ctx = own
+	o.spilledApart += t.rows.store.spilled.Load()
 	var waiting []func()
 	t.update(func() { t.filled, t.err, waiting = true, err, t.waiting })
 	for _, resume := range waiting {

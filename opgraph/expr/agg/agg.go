@@ -147,7 +147,7 @@ var binders = sync.OnceValue(func() map[string]binder {
 		"corr": bindCorrelation, "covar_samp": bindCorrelation, "covar_pop": bindCorrelation,
 		"string_agg": bindStringAgg, "array_agg": bindArrayAgg, "json_agg": bindJSONAgg, "jsonb_agg": bindJSONAgg,
 		"percentile_cont": bindPercentile, "percentile_disc": bindPercentile, "median": bindMedian, "mode": bindMode,
-		"approx_count_distinct": bindApproxDistinct, "approx_percentile": bindApproxPercentile,
+		"approx_count_distinct": bindApproxDistinct, "approx_percentile": bindApproxPercentile, "bloom_filter": bindBloom,
 	}
 })
 

@@ -13,7 +13,7 @@ import (
 
 // everyCall lists each call of each function that binds, over the test types.
 func everyCall() (calls []Call) {
-	half := batch.FloatValue(0.5)
+	half, few := batch.FloatValue(0.5), batch.IntValue(60)
 	for _, name := range Names() {
 		for _, t := range batchtest.Types {
 			for _, c := range []Call{
@@ -21,6 +21,7 @@ func everyCall() (calls []Call) {
 				{Args: types(t), Distinct: true},
 				{Args: types(t, t)},
 				{Args: types(t, batch.FloatType), Consts: []*batch.Value{nil, &half}},
+				{Args: types(t, batch.IntType), Consts: []*batch.Value{nil, &few}},
 				{Args: types(t), Order: []Order{{Type: batch.IntType, Descending: true}}},
 				{Args: types(batch.FloatType), Consts: []*batch.Value{&half}, Order: []Order{{Type: t}}},
 				{Order: []Order{{Type: t, Descending: true}}},

@@ -73,7 +73,7 @@ type registry map[string][]*overload
 var groups = [...]func() registry{
 	lazily(addComparisons, addArithmetic, addTimeOperators, addLike, addNetworkOperators, addJSONOperators, addArrayOperators),
 	lazily(addText, addRegex, addTime),
-	lazily(addMath, addNetwork, addURL, addJSON, addArrays, addEncodings),
+	lazily(addMath, addNetwork, addURL, addJSON, addArrays, addEncodings, addHashes),
 }
 
 func lazily(adders ...func(registry)) func() registry {
