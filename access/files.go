@@ -230,6 +230,10 @@ func (f *Files) follow(from place, name string, links *int) (place, error) {
 			break
 		}
 	}
+	if errors.Is(err, fs.ErrNotExist) && (strings.HasPrefix(target, "pipe:[") || strings.HasPrefix(target, "socket:[")) {
+		// This is how Linux shows a descriptor, such as /dev/stdin, that is no file.
+		err = errPipe
+	}
 	return from, err
 }
 

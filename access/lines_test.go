@@ -143,6 +143,12 @@ func TestWhatIsNoLogIsSkipped(t *testing.T) {
 	}
 }
 
+func TestAPipeIsNotCalledAbsent(t *testing.T) {
+	root := t.TempDir()
+	link(t, root, "stdin", "pipe:[123]")
+	read(t, root, "stdin").expect(t, "", "failed stdin")
+}
+
 func allocatedBy(f func()) uint64 {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

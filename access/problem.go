@@ -50,7 +50,10 @@ func abridge(problems []Problem) []Problem {
 	return kept
 }
 
-var errCutShort = errors.New("the file is cut short or still being written")
+var (
+	errCutShort = errors.New("the file is cut short or still being written")
+	errPipe     = errors.New("a pipe or socket cannot be read as a table; save its content to a file first")
+)
 
 // codecError words a decompressor's failure.
 func codecError(codec string, err error) error {

@@ -81,6 +81,29 @@ func (c *conn) read() (kind wire.FrameKind, payload []byte, err error) {
 	return kind, c.buf, err
 }
 
+// readWithin is read, but gives up on a proxy that sends no byte for that long.
+func (c *conn) readWithin(silence time.Duration) (kind wire.FrameKind, payload []byte, err error) {
+	kind, c.buf, err = wire.ReadFrame(patientReader{c, silence}, c.buf, limits.FrameBytes)
+	return kind, c.buf, err
+}
+
+type patientReader struct {
+	c       *conn
+	silence time.Duration
+}
+
+// Read waits in parts, since one may pass while this process is suspended.
+func (r patientReader) Read(p []byte) (int, error) {
+	const parts = 3
+	for range parts {
+		_ = r.c.SetReadDeadline(time.Now().Add(r.silence / parts))
+		if n, err := r.c.in.Read(p); n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+	}
+	return 0, fmt.Errorf("it has been silent for %s", r.silence.Round(time.Second))
+}
+
 // close does not wait to say goodbye to a proxy that may not be reading.
 func (c *conn) close() {
 	if secure, ok := c.Conn.(*tls.Conn); ok {

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph/batch"
 )
@@ -85,11 +86,11 @@ func (r *Rows) begin() error {
 }
 
 func (r *Rows) read() {
-	_ = r.conn.SetReadDeadline(time.Now().Add(r.patience))
-	kind, payload, err := r.conn.read()
+	kind, payload, err := r.conn.readWithin(min(r.patience, limits.ProxySilence))
 	switch {
 	case err != nil:
 		err = fmt.Errorf("lost the connection to the proxy %s: %w", r.conn.RemoteAddr(), err)
+	case kind == wire.AliveFrame:
 	case kind == wire.RowsFrame && r.batch != nil:
 		r.rest = payload
 	case kind == wire.BeginFrame:

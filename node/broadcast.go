@@ -25,6 +25,8 @@ type broadcast struct {
 	err     error
 	changed signal
 	cancel  func()
+	// retried says that a pull from the proxy has already failed once.
+	retried bool
 }
 
 func (a *attempt) broadcast(namespace string) *broadcast {
@@ -73,6 +75,10 @@ func (b *broadcast) pull(from vri.PeerID) {
 				b.pull(from)
 			}
 		case from != proxy:
+			b.pull(proxy)
+		case !b.retried:
+			// The first call after two peers have lost touch can fail though both are up.
+			b.retried = true
 			b.pull(proxy)
 		default:
 			b.err = &hostError{fmt.Errorf("fetching %s from the proxy: %w", b.place.Namespace, err)}

@@ -57,7 +57,12 @@ func TestCountsMergeOnTheirWay(t *testing.T) {
 
 func TestRandomFaults(t *testing.T) {
 	answers := 0
+	// In these, a host pulls a broadcast from a proxy that it had lost touch with.
+	schedules := []uint64{375, 611}
 	for seed := range uint64(*seeds) {
+		schedules = append(schedules, seed)
+	}
+	for _, seed := range schedules {
 		plan := plans[seed%uint64(len(plans))]
 		t.Run(fmt.Sprintf("seed %d %s", seed, plan.name), func(t *testing.T) {
 			w := newWorld(t, seed, 3+int(seed%14), 0)

@@ -201,7 +201,7 @@ func (d *daemon) join(ctx context.Context) error {
 		d.network.Join(seeds, func(met []vri.Peer, others int, err error) {
 			alone := len(met) == 0 && len(d.roster.Members()) < 2
 			if alone && (errors.Is(err, kad.ErrOtherCluster) || errors.Is(err, kad.ErrSameCredential) || errors.Is(err, kad.ErrBadAddress)) {
-				settle(fmt.Errorf("cannot join: %w", err))
+				settle(err)
 			}
 			if alone && err != nil && !settled && d.rt.Now().After(nextWarning) {
 				nextWarning = d.rt.Now().Add(10 * patience)

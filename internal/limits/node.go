@@ -100,6 +100,10 @@ const (
 	Handshake = 10 * time.Second
 	// ClientIdle is how long a proxy waits for a client that has no query running.
 	ClientIdle = 10 * time.Minute
+	// ProxyPulse is how often a proxy shows a waiting client that it is alive, and
+	// ProxySilence how long the client waits without a byte from it.
+	ProxyPulse   = 5 * time.Second
+	ProxySilence = 30 * time.Second
 	// QueryFrameBytes bounds a signed query.
 	QueryFrameBytes = PlanBytes + 1<<20
 	// FrameBytes bounds any other frame.

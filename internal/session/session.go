@@ -116,6 +116,9 @@ func run(rt vri.Runtime, n *node.Node, conn net.Conn, in *bufio.Reader, signed *
 	if !onLoop(rt, func() { cancel = n.Submit(signed, inputs, out) }) {
 		return false
 	}
+	over := make(chan struct{})
+	defer close(over)
+	go out.pulse(rt, over)
 	// A client sends nothing while its query runs, so this read notices it leave.
 	next := make(chan error, 1)
 	go func() {
@@ -158,6 +161,22 @@ func (r *reply) Rows(frame []byte) error {
 		return err
 	}
 	return wire.WriteFrame(r.conn, frame)
+}
+
+// pulse shows the client that the loop still runs, so that it can tell a slow
+// query from a frozen proxy.
+func (r *reply) pulse(rt vri.Runtime, over <-chan struct{}) {
+	for alive := true; alive; {
+		select {
+		case <-over:
+			return
+		case <-time.After(limits.ProxyPulse):
+		}
+		alive = onLoop(rt, func() {})
+		r.mu.Lock()
+		alive = alive && !r.finished && wire.WriteFrame(r.conn, wire.NewFrame(nil, wire.AliveFrame)) == nil
+		r.mu.Unlock()
+	}
 }
 
 func (r *reply) finish(end *wire.End) error {

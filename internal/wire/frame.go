@@ -19,6 +19,7 @@ const (
 	BeginFrame FrameKind = 'B' // Begin
 	RowsFrame  FrameKind = 'R' // batches, end to end
 	EndFrame   FrameKind = 'E' // End
+	AliveFrame FrameKind = 'A' // nothing
 
 	PublishFrame FrameKind = 'P' // PublishRequest
 	WantedFrame  FrameKind = 'W' // PublishWanted
