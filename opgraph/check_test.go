@@ -62,19 +62,24 @@ func TestSchemas(t *testing.T) {
 		graphs("proxy: receive n | result a", "owners: receive m | top 3 by b | tree n", "all: scan log | put m by s"): "scan[a b s] put[a b s] " +
 			"receive[a b s] top[a b] tree[a b] receive[a b] result[a]",
 	} {
-		checked, err := check(t, text)
-		if err != nil {
-			t.Fatalf("%s: %v", text, err)
+		expectSchemas(t, text, want)
+	}
+}
+
+func expectSchemas(t *testing.T, text, want string) {
+	t.Helper()
+	checked, err := check(t, text)
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	var got []string
+	for id, op := range checked.Ops {
+		if got = append(got, fmt.Sprint(op.Spec.Keyword(), op.Schema.Names())); op.ID != id {
+			t.Errorf("%s: operator %d has the ID %d", text, id, op.ID)
 		}
-		var got []string
-		for id, op := range checked.Ops {
-			if got = append(got, fmt.Sprint(op.Spec.Keyword(), op.Schema.Names())); op.ID != id {
-				t.Errorf("%s: operator %d has the ID %d", text, id, op.ID)
-			}
-		}
-		if strings.Join(got, " ") != want {
-			t.Errorf("%s got %s\nwant %s", text, strings.Join(got, " "), want)
-		}
+	}
+	if strings.Join(got, " ") != want {
+		t.Errorf("%s got %s\nwant %s", text, strings.Join(got, " "), want)
 	}
 }
 
@@ -189,11 +194,16 @@ func TestRefusals(t *testing.T) {
 		graphs("all: t = scan log; t | put p by a; t | put q by s", "owners: q = receive q; receive p | union q | tree n", report):    `equal keys would not meet`,
 		local("scan log | broadcast m") + graphs("all: receive m | tree n", report):                                                   `two opgraphs are named "g0"`,
 	} {
-		_, err := check(t, text)
-		var e *expr.Error
-		if !errors.As(err, &e) || !strings.Contains(e.Error(), want) {
-			t.Errorf("%.150s\n got %v\nwant %s", text, err, want)
-		}
+		expectRefusal(t, text, want)
+	}
+}
+
+func expectRefusal(t *testing.T, text, want string) {
+	t.Helper()
+	_, err := check(t, text)
+	var e *expr.Error
+	if !errors.As(err, &e) || !strings.Contains(e.Error(), want) {
+		t.Errorf("%.150s\n got %v\nwant %s", text, err, want)
 	}
 }
 

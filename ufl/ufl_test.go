@@ -167,6 +167,10 @@ func TestParseErrors(t *testing.T) {
 		local("a = scan t; a = scan t; a | result"):                 `two streams are named "a"`,
 		local("a = b | distinct; b = union a; a | result"):          `is made from itself`,
 		local("select a | result"):                                  `select needs an input`,
+		local("scan t | symmetric fetch u by k = 1 | result"):       `only a join can be symmetric`,
+		local("read t by k as (k) | result"):                        `the column "k" needs a type`,
+		local("scan t | eddy distinct | result"):                    `expected "anti", "inner", "join", "select" or "semi"`,
+		local("scan t | recurse f | result"):                        `expected "by", "distinct" or "using"`,
 		local("scan t | scan u | result"):                           `scan takes no input`,
 		local("a = scan t; scan t | join a as m | result"):          `only a mark join`,
 		local("scan t | select " + strings.Repeat("(", 100_000)):    `nested more than`,
@@ -179,35 +183,73 @@ func TestParseErrors(t *testing.T) {
 	}
 }
 
-// No text may crash the parser or the checker, and what parses prints as a fixed point.
+// samples between them have every operator.
+var samples = []string{
+	example,
+	local(`b = input blocked; scan csv('x', header => true) as (a inet, n bigint[]) | unnest n as m | mark join b on tag like 'a%' test a <<= cidr::inet
+		| window partition by a order by m desc: lag(m, 2), sum(m) over (range 1 preceding) | project *, case m when 1 then E'\n' end | result`),
+	local(`v = values (1, 'a'), (2.5, null) as (a, b text); union v, v | group by b: percentile_cont(0.5) within group (order by a) | top 1 by b | result`),
+	`opgraph o on owners { e = read e by a in (1, 2) as (a bigint, b bigint); r = read n replicated as (k bigint); i = read e index b from 1 to 2 as (b bigint, _row bigint);
+		s = receive f | symmetric join e on x = a | eddy select b > 0, anti join r on b = k | project b;
+		i | left fetch e by _row = _row on c > 0 as (_row bigint, a bigint as c) | project c as x | recurse f by x distinct using s | put p by x }
+	opgraph q on owners { receive p | tree t } opgraph r on proxy { receive t | result }`,
+}
+
+// survive fails if a text crashes the parser or the checker, or if what parses
+// does not print as a fixed point.
+func survive(t *testing.T, text string) {
+	t.Helper()
+	plan, err := ufl.Parse(text)
+	if err == nil {
+		once := ufl.Print(plan)
+		if twice := ufl.Print(parse(t, once)); twice != once {
+			t.Errorf("%s\nbecame\n%s", once, twice)
+		}
+		if _, err = opgraph.Check(plan, catalog, time.Unix(1e9, 0)); err == nil {
+			check(t, parse(t, ufl.Print(plan)))
+		}
+	}
+	if e := (*expr.Error)(nil); err != nil && !errors.As(err, &e) {
+		t.Errorf("%s: %T: %v", text, err, err)
+	}
+}
+
+func FuzzParseAndCheck(f *testing.F) {
+	for _, text := range samples {
+		f.Add(text)
+	}
+	f.Fuzz(survive)
+}
+
+var token = regexp.MustCompile(`--.*\n|E?'[^']*'|[\w.]+|[:<=>]+|\S`)
+
 func TestDamagedPlans(t *testing.T) {
 	var plans [][]string
-	for _, text := range []string{
-		example,
-		local(`b = input blocked; scan csv('x', header => true) as (a inet, n bigint[]) | unnest n as m | mark join b on tag like 'a%' test a <<= cidr::inet
-			| window partition by a order by m desc: lag(m, 2), sum(m) over (range 1 preceding) | project *, case m when 1 then E'\n' end | result`),
-		local(`v = values (1, 'a'), (2.5, null) as (a, b text); union v, v | group by b: percentile_cont(0.5) within group (order by a) | top 1 by b | result`),
-	} {
+	for _, text := range samples {
 		check(t, parse(t, text))
-		plans = append(plans, regexp.MustCompile(`--.*\n|E?'[^']*'|[\w.]+|[:<=>]+|\S`).FindAllString(text, -1))
+		plans = append(plans, token.FindAllString(text, -1))
 	}
 	for seed := range 300 {
 		r := batchtest.Rand(seed)
 		tokens := slices.Clone(batchtest.Pick(r, plans...))
 		donor := batchtest.Pick(r, plans...)
 		at, from := r.IntN(len(tokens)-2), r.IntN(len(donor)-2)
-		text := strings.Join(slices.Replace(tokens, at, at+r.IntN(3), donor[from:from+r.IntN(3)]...), " ")
-		plan, err := ufl.Parse(text)
-		if err == nil {
-			once := ufl.Print(plan)
-			if twice := ufl.Print(parse(t, once)); twice != once {
-				t.Errorf("seed %d: %s\nbecame\n%s", seed, once, twice)
+		survive(t, strings.Join(slices.Replace(tokens, at, at+r.IntN(3), donor[from:from+r.IntN(3)]...), " "))
+	}
+}
+
+func TestLastSemicolonIsOptional(t *testing.T) {
+	for _, last := range []string{
+		"result", "result a", "result ()", "merge", "partial merge", "group", "partial group", "sort", "window:", "put n", "top 1", "limit 1", "tree n",
+	} {
+		for _, text := range []string{"values (1) | " + last, "v | result; v = scan t | " + last} {
+			if got, want := ufl.Print(parse(t, local(text))), ufl.Print(parse(t, local(text+";"))); got != want {
+				t.Errorf("got %s, want %s", got, want)
 			}
-			_, err = opgraph.Check(plan, catalog, time.Unix(1e9, 0))
 		}
-		if e := (*expr.Error)(nil); err != nil && !errors.As(err, &e) {
-			t.Errorf("seed %d: %T: %v", seed, err, err)
-		}
+	}
+	for _, text := range []string{"values", "read t", "scan t", "x", "x =", "sort", "result", "|"} {
+		survive(t, local(text))
 	}
 }
 

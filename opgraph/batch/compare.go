@@ -6,7 +6,7 @@ import (
 )
 
 // Compare orders row i of a against row j of b, which has the same type. NULLs
-// are equal to each other and come last. JSON is ordered by its text.
+// are equal to each other and come last.
 func Compare(a *Vector, i int, b *Vector, j int) int {
 	if aNull, bNull := a.IsNull(i), b.IsNull(j); aNull || bNull {
 		return compareBools(aNull, bNull)
@@ -27,6 +27,9 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 	default:
 		if a.Type.Kind == Array && a.Strs[i] != b.Strs[j] {
 			return compareElements(Elements(a.Type, a.Strs[i]), Elements(b.Type, b.Strs[j]))
+		}
+		if a.Type.Kind == JSON {
+			return CompareJSON(a.Strs[i], b.Strs[j])
 		}
 		return strings.Compare(a.Strs[i], b.Strs[j])
 	}

@@ -3,8 +3,11 @@ package batch
 import (
 	"encoding/binary"
 	"math"
+	"strings"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/pierql/pier/internal/limits"
 )
 
 // hashSeed is part of the format: every peer must send a key to the same owner.
@@ -52,8 +55,7 @@ func (v *Vector) hashRow(i int, seed uint64) uint64 {
 	case inFloats:
 		return hashWords(seed, FloatBits(v.Floats[i]))
 	case inDecs:
-		d := v.Decs[i].Trim()
-		return hashWords(seed, d.Lo, uint64(d.Hi), uint64(d.Scale))
+		return v.Decs[i].hash(seed)
 	case inSpans:
 		days, nanos := v.Spans[i].Length()
 		return hashWords(seed, uint64(days), uint64(nanos))
@@ -61,6 +63,9 @@ func (v *Vector) hashRow(i int, seed uint64) uint64 {
 		a := v.Addrs[i]
 		return hashWords(seed, a.Hi, a.Lo, uint64(a.Bits)<<8|uint64(a.MaxBits()))
 	default:
+		if v.Type.Kind == JSON {
+			return hashJSON(strings.TrimSpace(v.Strs[i]), seed, limits.JSONDepth)
+		}
 		if v.Type.Kind != Array {
 			return xxh3.HashStringSeed(v.Strs[i], seed)
 		}
@@ -70,6 +75,11 @@ func (v *Vector) hashRow(i int, seed uint64) uint64 {
 		}
 		return hashWords(seed, uint64(elems.Len()))
 	}
+}
+
+func (d Dec) hash(seed uint64) uint64 {
+	d = d.Trim()
+	return hashWords(seed, d.Lo, uint64(d.Hi), uint64(d.Scale))
 }
 
 func hashWords(seed uint64, words ...uint64) uint64 {

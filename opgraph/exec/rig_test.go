@@ -41,6 +41,8 @@ type rigTable struct {
 	schema batch.Schema
 	rows   *batch.Batch
 	scan   func(context.Context, *access.Request) error
+	// published is what Read and Fetch see.
+	published exec.Tables
 }
 
 func (s rigTable) Info() access.Info { return access.Info{Name: "t", Columns: s.schema} }
@@ -146,7 +148,7 @@ func (r rig) env(t testing.TB, table rigTable) *exec.Env {
 	}
 	rt := &rigRuntime{Runtime: inner}
 	env := &exec.Env{
-		Runtime: rt, Sources: map[string]access.Source{"t": table}, Exchange: rigExchange{},
+		Runtime: rt, Sources: map[string]access.Source{"t": table}, Exchange: rigExchange{}, Tables: table.published,
 		Budget: exec.NewBudget(cmp.Or(r.memory, limits.QueryMemory)), BatchRows: cmp.Or(r.batchRows, limits.BatchRows),
 	}
 	t.Cleanup(func() {
@@ -231,6 +233,34 @@ func (r rig) run(t testing.TB, table rigTable, text string) (rows []string, spil
 		rows = append(rows, batchtest.Rows(b)...)
 	}
 	return rows, spilled, err
+}
+
+// rigRun runs a plan of one opgraph. It gives the result as text, and the work of
+// the last operator of each kind.
+func rigRun(ctx context.Context, t testing.TB, env *exec.Env, plan *opgraph.Checked) (rows []string, stats map[string]exec.OpStats, err error) {
+	env.Analyze = true
+	run := exec.Start(env, plan.Plan.Graphs[0])
+	defer run.Close()
+	var result []*batch.Batch
+	outcome, err := run.Sink(ctx, plan.Result, rigKeep(t, env, &result))
+	for _, b := range result {
+		rows = append(rows, batchtest.Rows(b)...)
+	}
+	stats = map[string]exec.OpStats{}
+	for _, op := range outcome.Ops {
+		stats[plan.Ops[op.ID].Spec.Keyword()] = op
+	}
+	return rows, stats, err
+}
+
+// analyze is rigRun for a plan that must succeed.
+func (r rig) analyze(t testing.TB, table rigTable, text string) ([]string, map[string]exec.OpStats) {
+	t.Helper()
+	rows, stats, err := rigRun(t.Context(), t, r.env(t, table), rigPlan(t, table.schema, text))
+	if err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return rows, stats
 }
 
 // rigExpect checks a plan's rows on every rig, and returns the bytes spilled.

@@ -26,7 +26,11 @@ func (p *Program) node(e *Expr) node {
 	case "is true", "is false":
 		return &truthTest{operand: p.condition(e.Args[0]), value: e.Name == "is true", out: batch.Vector{Type: batch.BoolType}}
 	case "case":
-		return p.choice(e)
+		return p.choice(e.Type, e.Args, p.node)
+	case "case of":
+		return p.sharing(e.Args[0], func(x func() node) node {
+			return p.choice(e.Type, e.Args[1:], func(value *Expr) node { return p.comparison("=", e.Args[0], x(), value) })
+		})
 	case "coalesce":
 		return &coalesce{choices: p.nodeList(e.Args), out: newPatchwork(e.Type)}
 	case "between":
@@ -143,11 +147,11 @@ func elementConstants(array batch.Value) []*Expr {
 	return list
 }
 
-func (p *Program) choice(e *Expr) node {
-	c := &choice{otherwise: p.node(e.Args[len(e.Args)-1]), out: newPatchwork(e.Type)}
-	for i := 0; i+1 < len(e.Args); i += 2 {
-		c.conditions = append(c.conditions, p.condition(e.Args[i]))
-		c.results = append(c.results, p.node(e.Args[i+1]))
+func (p *Program) choice(t batch.Type, arms []*Expr, when func(*Expr) node) node {
+	c := &choice{otherwise: p.node(arms[len(arms)-1]), out: newPatchwork(t)}
+	for i := 0; i+1 < len(arms); i += 2 {
+		c.conditions = append(c.conditions, asCondition(when(arms[i])))
+		c.results = append(c.results, p.node(arms[i+1]))
 	}
 	return c
 }

@@ -37,6 +37,7 @@ const (
 	//	"in"                  a value, then the list
 	//	"between"             a value, low, high
 	//	"case"                condition, result, condition, result, …, else
+	//	"case of"             x, which is computed once, then value, result, …, else
 	//	"array"               ARRAY[…]
 	//	"[]"                  an array and a subscript
 	//	"= any", "<> all", …  a value and an array

@@ -22,6 +22,7 @@ var specialForms = map[string]specialForm{
 	"is true":  {1, true, bindBooleanTest},
 	"is false": {1, true, bindBooleanTest},
 	"case":     {1, false, bindCase},
+	"case of":  {3, false, bindCaseOf},
 	"coalesce": {1, false, bindCoalesce},
 	"in":       {1, false, bindMembership},
 	"between":  {3, true, bindMembership},
@@ -111,6 +112,31 @@ func bindCase(e *Expr) (*Expr, error) {
 	}
 	args = append(args, settled)
 	e.Args = args
+	return e, nil
+}
+
+// bindCaseOf binds CASE x WHEN …, whose values all take one type, as in IN.
+func bindCaseOf(e *Expr) (*Expr, error) {
+	if len(e.Args)%2 == 1 {
+		e.Args = append(e.Args, Const(batch.NullValue(batch.NullType)))
+	}
+	last := len(e.Args) - 1
+	values, results := []*Expr{e.Args[0]}, []*Expr{e.Args[last]}
+	for i := 1; i < last; i += 2 {
+		values, results = append(values, e.Args[i]), append(results, e.Args[i+1])
+	}
+	_, err := unifyAll(e.Pos, values)
+	if err == nil {
+		e.Type, err = unifyAll(e.Pos, results)
+	}
+	if err != nil {
+		return nil, err
+	}
+	e.Args = []*Expr{values[0]}
+	for i := 1; i < len(values); i++ {
+		e.Args = append(e.Args, values[i], results[i])
+	}
+	e.Args = append(e.Args, results[0])
 	return e, nil
 }
 

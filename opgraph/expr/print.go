@@ -126,7 +126,12 @@ func (p *printer) call(e *Expr, least precedence) {
 		p.expr(args[0], precNot, true)
 		p.write(closing)
 	case name == "case" && n >= 2:
+		p.write("CASE")
 		p.choice(args, bare)
+	case name == "case of" && n >= 3:
+		p.write("CASE ")
+		p.expr(args[0], precOr, false)
+		p.choice(args[1:], false)
 	case name == "array":
 		p.write("ARRAY[")
 		p.list(args, bare)
@@ -203,10 +208,9 @@ func (p *printer) junction(e *Expr, least precedence) {
 }
 
 func (p *printer) choice(args []*Expr, bare bool) {
-	p.write("CASE")
 	for ; len(args) >= 2; args = args[2:] {
 		p.write(" WHEN ")
-		p.expr(args[0], precOr, true)
+		p.expr(args[0], precOr, bare || args[0].Type == batch.BoolType)
 		p.write(" THEN ")
 		p.operand(args[1], precOr, bare)
 	}

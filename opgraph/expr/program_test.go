@@ -180,3 +180,19 @@ func BenchmarkPrograms(b *testing.B) {
 		})
 	}
 }
+
+func TestCaseComputesItsOperandOnce(t *testing.T) {
+	bound := bind(t, "CASE floor(random() * 3) WHEN 0 THEN 'a' WHEN 1 THEN 'b' WHEN 2 THEN 'c' END", nil)
+	checkStable(t, bound, nil)
+	v, err := expr.Compile(bound).Eval(&batch.Batch{Rows: 1000})
+	if err != nil {
+		t.Fatal(err)
+	}
+	seen := map[string]int{}
+	for i := range v.Len() {
+		seen[v.Value(i).String()]++
+	}
+	if len(seen) != 3 || seen["a"]+seen["b"]+seen["c"] != 1000 {
+		t.Errorf("the arms were taken %v", seen)
+	}
+}

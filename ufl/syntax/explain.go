@@ -84,7 +84,8 @@ func (p *prober) explain(at int, expected string) error {
 // respell suggests a keyword, near the word at i, that gets the parser past the error.
 func (p *prober) respell(i, failed int) string {
 	t := p.tokens[i]
-	if t.Type != wordToken {
+	// A keyword that the parser has got past is not misspelt.
+	if t.Type != wordToken || i < failed && slices.Contains(p.literals, t.Value) {
 		return ""
 	}
 	var better []string

@@ -29,7 +29,7 @@ func (c *Converter) operation(e *Operation) (*expr.Expr, error) {
 	case e.Name == betweenSymmetric:
 		return callAt(e.pos, "or", callAt(e.pos, "between", args...), callAt(e.pos, "between", args[0], args[2], args[1])),
 			c.repeat(e.pos, 1, args...)
-	case e.Name == caseOf:
+	case e.Name == caseOf && !args[0].Volatile():
 		operand, arms := args[0], args[1:]
 		for i := 0; i+1 < len(arms); i += 2 {
 			arms[i] = callAt(e.Args[i+1].Position(), "=", operand, arms[i])

@@ -3,6 +3,7 @@
 package batchtest
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -64,7 +65,8 @@ func value(r *rand.Rand, t batch.Type, n int64, extreme bool) batch.Value {
 			x.Str = Pick(r, "", "\x00", "a\x00", "a", "1234567", "1234567\x00", "\xff\xff\xff\xff\xff\xff\xff\xff", strings.Repeat("/long", 40)+x.Str)
 		}
 	case batch.JSON:
-		x.Str = `{"number": ` + strconv.FormatInt(n, 10) + "}"
+		// Several spellings are of equal values.
+		x.Str = fmt.Sprintf(Pick(r, `{"number": %d}`, `{"a": [], "n": %d}`, `{"n":%d.0,"a":[ ]}`, `%d`, `%de0`, `"a%d"`, `"\u0061%d"`, `[%d]`), n)
 	case batch.Interval:
 		x.Span = Pick(r, batch.Span{Days: int32(n)}, batch.Span{Days: int32(n) - 31, Months: 1, Nanos: batch.NanosPerDay}, batch.Span{Nanos: n * 1000})
 	case batch.Inet:

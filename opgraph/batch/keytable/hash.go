@@ -95,7 +95,7 @@ func hashColumn(hashes []uint64, v *batch.Vector, salt uint64) {
 		days, nanos := s.Length()
 		set(i, fold(uint64(days)^salt, uint64(nanos)^salt^spreadB))
 	}
-	if v.Type.Kind == batch.Array {
+	if v.Type.Kind == batch.Array || v.Type.Kind == batch.JSON {
 		whole := make([]uint64, len(hashes))
 		batch.Hash(whole, v)
 		for i, word := range whole {

@@ -74,7 +74,7 @@ func (p *Prober) find(cols []*batch.Vector, ids []int32) bool {
 		all = findExact(t, p.hashes, v.Ints, keys.Ints, ids, narrow)
 	case batch.Inet:
 		all = findExact(t, p.hashes, v.Addrs, keys.Addrs, ids, narrow)
-	case batch.Text, batch.JSON:
+	case batch.Text:
 		all = findExact(t, p.hashes, v.Strs, keys.Strs, ids, 0)
 	default:
 		all = p.findAny(cols, ids)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"strings"
 
 	"github.com/pierql/pier/opgraph/batch"
 )
@@ -79,11 +80,12 @@ func word(v *batch.Vector, i, skip int) uint64 {
 	switch v.Type.Kind {
 	case batch.Int, batch.Timestamp, batch.Date:
 		return uint64(v.Ints[i]) ^ signBit
-	case batch.Text, batch.JSON:
+	case batch.JSON:
+		return jsonWord(v.Strs[i])
+	case batch.Text:
 		return textWord(v.Strs[i][skip:])
 	case batch.Float:
-		f := batch.FloatBits(v.Floats[i])
-		return f ^ (uint64(int64(f)>>63) | signBit)
+		return floatWord(v.Floats[i])
 	case batch.Bool:
 		return uint64(batch.BoolValue(v.Bools[i]).Int)
 	case batch.Decimal:
@@ -101,6 +103,26 @@ func word(v *batch.Vector, i, skip int) uint64 {
 	default:
 		return 0
 	}
+}
+
+func floatWord(f float64) uint64 {
+	w := batch.FloatBits(f)
+	return w ^ (uint64(int64(w)>>63) | signBit)
+}
+
+// jsonWord is the value's rank and then, for a number or a string, its start.
+func jsonWord(s string) uint64 {
+	const rankBits = 3
+	var start uint64
+	switch s = strings.TrimSpace(s); batch.JSONTypeOf(s) {
+	case "number":
+		f, _ := batch.ParseFloat(s)
+		start = floatWord(f)
+	case "string":
+		var scratch []byte
+		start = textWord(batch.UnquoteJSON(s, &scratch))
+	}
+	return uint64(batch.JSONRank(s))<<(64-rankBits) | start>>rankBits
 }
 
 // wordBytes is how much of a string a word holds. Its last byte is the length,

@@ -155,7 +155,7 @@ func compareForms(a *batch.Vector, i int, b *batch.Vector, j int) int {
 		return cmp.Compare(a.Decs[i].Scale, b.Decs[j].Scale)
 	case batch.Interval:
 		return cmp.Or(cmp.Compare(a.Spans[i].Months, b.Spans[j].Months), cmp.Compare(a.Spans[i].Days, b.Spans[j].Days))
-	case batch.Array:
+	case batch.Array, batch.JSON:
 		return strings.Compare(a.Strs[i], b.Strs[j])
 	default:
 		return 0

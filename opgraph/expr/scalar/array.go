@@ -45,7 +45,7 @@ func addArrays(r registry) {
 		elems := c.elements(0, row)
 		v, i := c.arg(1, row)
 		for j := range elems.Len() {
-			if compareRows(elems, j, v, i) == 0 {
+			if batch.Compare(elems, j, v, i) == 0 {
 				return int64(j + 1), nil
 			}
 		}
@@ -110,7 +110,7 @@ func (c *Call) sortedRows(elems *batch.Vector) []int32 {
 	for i := range elems.Len() {
 		c.order = append(c.order, int32(i))
 	}
-	slices.SortStableFunc(c.order, func(i, j int32) int { return compareRows(elems, int(i), elems, int(j)) })
+	slices.SortStableFunc(c.order, func(i, j int32) int { return batch.Compare(elems, int(i), elems, int(j)) })
 	return c.order
 }
 
@@ -121,7 +121,7 @@ func comparingArrays(outer, inner int, overlap bool) maker {
 		have, wanted := c.elements(outer, row), c.elements(inner, row)
 		order := c.sortedRows(have)
 		for j := range wanted.Len() {
-			_, found := slices.BinarySearchFunc(order, j, func(i int32, j int) int { return compareRows(have, int(i), wanted, j) })
+			_, found := slices.BinarySearchFunc(order, j, func(i int32, j int) int { return batch.Compare(have, int(i), wanted, j) })
 			if (found && !wanted.IsNull(j)) == overlap {
 				return overlap, nil
 			}
@@ -143,7 +143,7 @@ func replaceElements(c *Call, row int) (string, error) {
 	elems, kept := c.elements(0, row), c.newArray()
 	v, i := c.arg(1, row)
 	for j := range elems.Len() {
-		if compareRows(elems, j, v, i) != 0 {
+		if batch.Compare(elems, j, v, i) != 0 {
 			push(kept, elems.Value(j))
 		} else if len(c.Args) > 2 {
 			push(kept, c.value(2, row))

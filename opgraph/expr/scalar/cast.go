@@ -176,7 +176,7 @@ func fromJSON(to batch.Type, try bool) maker {
 	}
 	return byValue(func(c *Call, row int) (batch.Value, error) {
 		s := c.text(0, row)
-		if kind := jsonTypeOf(s); kind == "null" || kind != wanted && try {
+		if kind := batch.JSONTypeOf(s); kind == "null" || kind != wanted && try {
 			return batch.Value{}, errNull
 		} else if kind != wanted {
 			return batch.Value{}, fmt.Errorf("cannot cast a JSON %s to %s; take its text with ->> first", kind, to)

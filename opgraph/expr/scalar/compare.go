@@ -59,13 +59,6 @@ func pickNulls(c *Call, rows, dst []int32) ([]int32, error) {
 func (c *Call) compare(k, l, row int) int {
 	a, i := c.arg(k, row)
 	b, j := c.arg(l, row)
-	return compareRows(a, i, b, j)
-}
-
-func compareRows(a *batch.Vector, i int, b *batch.Vector, j int) int {
-	if a.Type.Kind == batch.JSON && !a.IsNull(i) && !b.IsNull(j) {
-		return compareJSON(a.Strs[i], b.Strs[j])
-	}
 	return batch.Compare(a, i, b, j)
 }
 
@@ -215,7 +208,7 @@ func orderedBy[T any](r relation, compare func(a, b T) int) Kernel {
 func quantified(r relation, decisive bool) maker {
 	return overElements(decisive, func(c *Call, row int, elems *batch.Vector, j int) (bool, error) {
 		v, i := c.arg(0, row)
-		return r.holds(compareRows(v, i, elems, j)), nil
+		return r.holds(batch.Compare(v, i, elems, j)), nil
 	}).total()
 }
 

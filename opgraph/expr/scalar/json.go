@@ -29,16 +29,16 @@ func addJSON(r registry) {
 	both := func(name string) string { return "json_" + name + ", jsonb_" + name }
 	r.add(both("extract_path")+"(json, text...) json", extraction((*Call).normalJSON, byArguments))
 	r.add(both("extract_path_text")+"(json, text...) text", extraction((*Call).jsonText, byArguments))
-	r.add(both("typeof")+"(json) text", map1(jsonTypeOf))
+	r.add(both("typeof")+"(json) text", map1(batch.JSONTypeOf))
 	r.add(both("array_length")+"(json) int", try1(func(_ *Call, s string) (int64, error) {
-		if kind := jsonTypeOf(s); kind != "array" {
+		if kind := batch.JSONTypeOf(s); kind != "array" {
 			return 0, fmt.Errorf("cannot get the array length of a JSON %s", kind)
 		}
-		return countItems(s), nil
+		return batch.CountItems(s), nil
 	}))
 	r.add("json_valid(text) bool", pick1(batch.ValidJSON))
 	r.add("json_keys(json) text[]", try1(func(c *Call, s string) (string, error) {
-		if jsonTypeOf(s) != "object" {
+		if batch.JSONTypeOf(s) != "object" {
 			return "", errNull
 		}
 		keys := c.newArray()
@@ -61,34 +61,6 @@ func addJSON(r registry) {
 		}
 		return byRow(buildJSONObject).seeingNulls()(s)
 	})
-}
-
-// jsonTypeOf names a value's type as PostgreSQL does.
-func jsonTypeOf(s string) string {
-	if s = strings.TrimSpace(s); s == "" {
-		return "null"
-	}
-	switch s[0] {
-	case '{':
-		return "object"
-	case '[':
-		return "array"
-	case '"':
-		return "string"
-	case 't', 'f':
-		return "boolean"
-	case 'n':
-		return "null"
-	default:
-		return "number"
-	}
-}
-
-func countItems(s string) (n int64) {
-	for it := batch.ItemsOf(s); it.Next(); {
-		n++
-	}
-	return n
 }
 
 // extraction finds a part of argument 0, which is empty if there is none.
@@ -163,7 +135,7 @@ func byArguments(c *Call, row int) string {
 }
 
 func (c *Call) descend(value, step string) string {
-	if n, ok := batch.ParseInt(step); ok && jsonTypeOf(value) == "array" {
+	if n, ok := batch.ParseInt(step); ok && batch.JSONTypeOf(value) == "array" {
 		return element(value, n)
 	}
 	return batch.MemberOf(value, step, &c.scratch)
@@ -172,7 +144,7 @@ func (c *Call) descend(value, step string) string {
 // element counts from 0, or from -1 at the end.
 func element(array string, n int64) string {
 	if n < 0 {
-		n += countItems(array)
+		n += batch.CountItems(array)
 	}
 	for it := batch.ItemsOf(array); n >= 0 && it.Next() && it.Key == ""; n-- {
 		if n == 0 {
@@ -188,7 +160,7 @@ func (c *Call) isString(value, text string) bool {
 
 // hasKey looks among an object's names, an array's strings, or at a lone string.
 func (c *Call) hasKey(value, key string) bool {
-	if jsonTypeOf(value) != "array" {
+	if batch.JSONTypeOf(value) != "array" {
 		return batch.MemberOf(value, key, &c.scratch) != "" || c.isString(strings.TrimSpace(value), key)
 	}
 	for it := batch.ItemsOf(value); it.Next(); {
@@ -213,7 +185,7 @@ func hasKeys(decisive bool) maker {
 
 func elementsOf(result func(*Call, string) (string, error)) maker {
 	return try1(func(c *Call, s string) (string, error) {
-		if jsonTypeOf(s) != "array" {
+		if batch.JSONTypeOf(s) != "array" {
 			return "", errNull
 		}
 		elems := c.newArray()
@@ -254,10 +226,10 @@ func closed(container []byte) []byte {
 }
 
 func concatenateJSON(c *Call, a, b string) (string, error) {
-	merging := jsonTypeOf(a) == "object" && jsonTypeOf(b) == "object"
+	merging := batch.JSONTypeOf(a) == "object" && batch.JSONTypeOf(b) == "object"
 	buf := c.opened("[{"[tally(merging)])
 	for _, side := range [...]string{a, b} {
-		if merging || jsonTypeOf(side) == "array" {
+		if merging || batch.JSONTypeOf(side) == "array" {
 			buf = appendItems(buf, side, func(_, _ string) bool { return true })
 		} else {
 			buf = append(append(buf, side...), ',')
@@ -267,7 +239,7 @@ func concatenateJSON(c *Call, a, b string) (string, error) {
 }
 
 func deleteKey(c *Call, value, name string) (string, error) {
-	if kind := jsonTypeOf(value); kind != "object" && kind != "array" {
+	if kind := batch.JSONTypeOf(value); kind != "object" && kind != "array" {
 		return "", fmt.Errorf("cannot delete from a JSON %s", kind)
 	}
 	c.buf = appendItems(append(c.buf[:0], strings.TrimSpace(value)[0]), value, func(key, item string) bool {

@@ -51,10 +51,10 @@ func sortedMember(members *batch.Vector) maker {
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortFunc(order, func(i, j int) int { return compareRows(members, i, members, j) })
+	slices.SortFunc(order, func(i, j int) int { return batch.Compare(members, i, members, j) })
 	return pickByRow(func(c *Call, row int) (bool, error) {
 		v, i := c.arg(0, row)
-		_, found := sort.Find(len(order), func(j int) int { return compareRows(v, i, members, order[j]) })
+		_, found := sort.Find(len(order), func(j int) int { return batch.Compare(v, i, members, order[j]) })
 		return found, nil
 	}).total()
 }
