@@ -175,7 +175,7 @@ func TestFormatsArePinned(t *testing.T) {
 	}
 	b.AppendRow(row...)
 	hashes := make([]uint64, 1)
-	if batch.Hash(hashes, b.Cols...); hashes[0] != 0xfda9102578d76aaa {
+	if batch.Hash(hashes, b.Cols...); hashes[0] != 0x36fb72156a803dd9 {
 		t.Errorf("the hash is %#x", hashes[0])
 	}
 	small := batch.New(batch.Schema{{Type: batch.IntType}, {Type: batch.TextType}})

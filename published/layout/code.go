@@ -15,7 +15,7 @@ const valueCode, nullCode = 1, 2
 
 // appendCode appends bytes that order as row i does under batch.Compare. Equal
 // values have equal codes, and a greater value never has a lesser one. Only long
-// strings and arrays can share a code with a value that differs.
+// strings, JSON and arrays can share a code with a value that differs.
 func appendCode(dst []byte, v *batch.Vector, i int) []byte {
 	const signBit = 1 << 63
 	be := binary.BigEndian
@@ -25,7 +25,9 @@ func appendCode(dst []byte, v *batch.Vector, i int) []byte {
 	}
 	dst = append(dst, valueCode)
 	switch x.Type.Kind {
-	case batch.Text, batch.JSON:
+	case batch.JSON:
+		return append(dst, byte(batch.JSONRank(x.Str)))
+	case batch.Text:
 		return append(dst, x.Str[:min(len(x.Str), codeBytes-1)]...)
 	case batch.Array:
 		if elems := batch.Elements(x.Type, x.Str); elems.Len() > 0 {

@@ -26,7 +26,7 @@ func TestCodesOrderAsValuesDo(t *testing.T) {
 		for i, a := range codes {
 			for j, b := range codes {
 				got, want := bytes.Compare(a, b), batch.Compare(v, i, v, j)
-				if inexact := typ.Kind == batch.Array || len(a) == codeBytes; got != want && (got != 0 || !inexact) {
+				if inexact := typ.Kind == batch.Array || typ.Kind == batch.JSON || len(a) == codeBytes; got != want && (got != 0 || !inexact) {
 					t.Fatalf("seed %d: %s against %s is %d by code and %d by value", seed, v.Value(i), v.Value(j), got, want)
 				}
 			}
