@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pierql/pier/internal/limits"
@@ -35,10 +36,10 @@ type Publication struct {
 	manifest []byte
 	segments [][]byte
 
-	mu sync.Mutex
-	// issued is that of the last lease that was signed.
+	sending sync.Mutex
+	// issued is the date of the last lease that was signed.
 	issued int64
-	last   Receipt
+	last   atomic.Pointer[Receipt]
 }
 
 // Receipt says what publishing or a renewal did.
@@ -95,6 +96,9 @@ func (c *Client) layOut(ctx context.Context, table string, source Source, opts P
 		Table: table, Rows: built.Manifest.Rows,
 		client: c, lifetime: opts.Lifetime, manifest: wire.Marshal(built.Manifest), segments: built.Segments,
 	}
+	if len(p.manifest) > limits.HeldManifestBytes {
+		return nil, fmt.Errorf("the list of table %q's segments is over the limit of %d MB; publish fewer rows or indexes", table, limits.HeldManifestBytes>>20)
+	}
 	for _, segment := range p.segments {
 		p.Bytes += int64(len(segment))
 	}
@@ -122,14 +126,11 @@ func (c *Client) publishable(ctx context.Context, typed string) (string, error) 
 }
 
 // Last is the receipt of the latest renewal, or else of publishing.
-func (p *Publication) Last() Receipt {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.last
-}
+func (p *Publication) Last() Receipt { return *p.last.Load() }
 
 // Renew gives the rows their whole lifetime again, even if it has ended. It sends
-// none of them unless a holder lacks them.
+// none of them unless a holder lacks them. It fails with ErrSuperseded if they have
+// been replaced or withdrawn.
 func (p *Publication) Renew(ctx context.Context) (Receipt, error) {
 	return p.send(ctx, limits.PublishWait)
 }
@@ -143,7 +144,7 @@ func (c *Client) Withdraw(ctx context.Context, table string) error {
 	now := time.Now().UnixNano()
 	request := &wire.PublishRequest{Lease: c.signLease(&wire.Lease{Table: table, Issued: now, Expires: now})}
 	err = c.converse(ctx, limits.PublishWait, func(x *exchange) error {
-		_, err := x.ask(wire.PublishFrame, request)
+		_, err := x.ask(request)
 		return err
 	})
 	if err != nil {

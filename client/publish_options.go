@@ -39,8 +39,8 @@ func (o PublishOptions) Check(table string) error {
 	if o.Key == "" {
 		return badQuery("a publication needs a key: the column by which its rows are looked up and joined")
 	}
-	if o.Lifetime < limits.ShortestPublication || o.Lifetime > limits.LongestPublication {
-		return badQuery("a publication needs a lifetime from %s to %dd", limits.ShortestPublication, limits.LongestPublication/day)
+	if o.Lifetime < limits.ShortestLifetime || o.Lifetime > limits.LongestLifetime {
+		return badQuery("a publication needs a lifetime from %s to %dd", limits.ShortestLifetime, limits.LongestLifetime/day)
 	}
 	return nil
 }
@@ -93,8 +93,12 @@ func columnName(typed string, schema batch.Schema) string {
 
 func tableName(typed string) (string, error) {
 	name := FoldName(typed)
-	if name == "" || len(name) > limits.PublishedNameBytes || !utf8.ValidString(typed) || strings.ContainsFunc(name, unicode.IsControl) {
-		return "", badQuery("%.200q cannot name a table: a name is 1 to %d bytes of printable text", typed, limits.PublishedNameBytes)
+	const others = "_-."
+	allowed := func(r rune) bool {
+		return unicode.In(r, unicode.L, unicode.M, unicode.Nd) || strings.ContainsRune(others, r)
+	}
+	if name == "" || len(name) > limits.PublishedNameBytes || strings.TrimFunc(name, allowed) != "" {
+		return "", badQuery("%.200q cannot name a published table: use 1 to %d bytes of letters, digits and %s", typed, limits.PublishedNameBytes, others)
 	}
 	return name, nil
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -14,47 +15,62 @@ import (
 	"github.com/pierql/pier/internal/wire"
 )
 
-// send offers the publication, sends the segments that are wanted and commits it.
+// send makes the publication current. A lease is signed before the rows go, so if
+// they took long to send, or outlasted it, a fresh one follows them.
 func (p *Publication) send(ctx context.Context, patience time.Duration) (Receipt, error) {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	// Holders keep what they were sent, so only a fleet that loses it asks for this much.
+	const mostCopies = 4
 	var receipt Receipt
-	err := p.client.converse(ctx, patience, func(x *exchange) error {
-		lease, expires := p.lease()
-		wanted, err := x.ask(wire.PublishFrame, &wire.PublishRequest{Lease: lease, Manifest: p.manifest})
-		for wanted != nil {
-			if len(wanted.Segments) == 0 {
-				lease, expires = p.lease()
-				wanted, err = x.ask(wire.CommitFrame, lease)
-				continue
-			}
+	for {
+		began := time.Now()
+		receipt.Expires = began.Add(p.lifetime)
+		sent, err := p.offer(ctx, p.lease(began), patience)
+		receipt.BytesSent += sent
+		took := time.Since(began)
+		_, refused := errors.AsType[*FailedError](err)
+		stale := err == nil && took > min(p.lifetime/100, time.Second) || refused && took > p.lifetime
+		switch {
+		case errors.Is(err, ErrSuperseded) && p.last.Load() == nil:
+			return Receipt{}, fmt.Errorf("publishing table %q: this credential has published or withdrawn it at a later time; check the clocks", p.Table)
+		case stale && sent > 0 && receipt.BytesSent <= mostCopies*p.Bytes:
+			continue
+		case err != nil:
+			return Receipt{}, fmt.Errorf("publishing table %q: %w", p.Table, err)
+		}
+		p.last.Store(&receipt)
+		return receipt, nil
+	}
+}
+
+// lease signs for one lifetime from now. Of a publisher's leases the last issued
+// holds, so each renewal is dated as little after the first as holders allow. It
+// then cannot undo a replacement or a withdrawal that came in between.
+func (p *Publication) lease(now time.Time) *wire.SignedLease {
+	expires := now.Add(p.lifetime)
+	p.issued = max(cmp.Or(p.issued, now.UnixNano())+1, expires.Add(-limits.LongestPublication).UnixNano())
+	digest := sha256.Sum256(p.manifest)
+	return p.client.signLease(&wire.Lease{Table: p.Table, Manifest: digest[:], Issued: p.issued, Expires: expires.UnixNano()})
+}
+
+// offer sends a lease and then the segments that are wanted, whose bytes it counts.
+func (p *Publication) offer(ctx context.Context, lease *wire.SignedLease, patience time.Duration) (sent int64, err error) {
+	err = p.client.converse(ctx, patience, func(x *exchange) error {
+		wanted, err := x.ask(&wire.PublishRequest{Lease: lease, Manifest: p.manifest})
+		for ; wanted != nil; wanted, err = x.reply() {
 			x.patience = limits.PublishWait
 			for _, segment := range wanted.Segments {
 				if int(segment) >= len(p.segments) {
 					return errors.New("the proxy asked for a segment that is not in the manifest")
 				}
 				x.write(wire.SegmentFrame, p.segments[segment])
-				receipt.BytesSent += int64(len(p.segments[segment]))
+				sent += int64(len(p.segments[segment]))
 			}
-			wanted, err = x.reply()
 		}
-		receipt.Expires = expires
 		return err
 	})
-	if err != nil {
-		return Receipt{}, fmt.Errorf("publishing table %q: %w", p.Table, err)
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.last = receipt
-	return receipt, nil
-}
-
-func (p *Publication) lease() (*wire.SignedLease, time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	now := time.Now()
-	p.issued = max(p.issued+1, now.UnixNano())
-	digest, expires := sha256.Sum256(p.manifest), now.Add(p.lifetime)
-	return p.client.signLease(&wire.Lease{Table: p.Table, Manifest: digest[:], Issued: p.issued, Expires: expires.UnixNano()}), expires
+	return sent, err
 }
 
 // exchange is one publication's, renewal's or withdrawal's use of a connection.
@@ -92,8 +108,8 @@ func (x *exchange) write(kind wire.FrameKind, payload []byte) {
 	_ = wire.WriteFrame(x.out, x.buf)
 }
 
-func (x *exchange) ask(kind wire.FrameKind, m proto.Message) (*wire.PublishWanted, error) {
-	x.write(kind, wire.Marshal(m))
+func (x *exchange) ask(request *wire.PublishRequest) (*wire.PublishWanted, error) {
+	x.write(wire.PublishFrame, wire.Marshal(request))
 	return x.reply()
 }
 
@@ -118,7 +134,7 @@ func (x *exchange) reply() (*wire.PublishWanted, error) {
 	case end.Status == wire.End_FINISHED:
 		return nil, nil
 	case end.Status == wire.End_BAD_QUERY:
-		return nil, &BadQueryError{Message: end.Reason}
+		return nil, ErrSuperseded
 	default:
 		return nil, &FailedError{Reason: end.Reason}
 	}

@@ -2,11 +2,14 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/pierql/pier/access"
@@ -17,6 +20,9 @@ import (
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/opgraph/batch"
 )
+
+// ErrNotAllowed says that the configuration of Options.Host forbids a file.
+var ErrNotAllowed = errors.New("is not allowed")
 
 // File is a client.Source of the rows of a file, or of the files that a glob
 // matches. A name with .json, .jsonl or .ndjson in it is JSON, one with .parquet is
@@ -97,9 +103,13 @@ func wholly(path string, stats access.Stats, err error) error {
 	case err != nil:
 		return err
 	case len(stats.Problems) > 0:
-		return fmt.Errorf("%s: %s", stats.Problems[0].Path, stats.Problems[0].Reason)
+		p := stats.Problems[0]
+		if p.Kind == access.Denied && !strings.Contains(p.Reason, fs.ErrPermission.Error()) {
+			return fmt.Errorf("%s %w: %s", p.Path, ErrNotAllowed, p.Reason)
+		}
+		return fmt.Errorf("%s: %s", p.Path, p.Reason)
 	case stats.Files == 0:
-		return fmt.Errorf("%s: no such file", path)
+		return fmt.Errorf("%s: %w", path, syscall.ENOENT)
 	case stats.Unreadable > 0:
 		return fmt.Errorf("%s: %d of its records cannot be read", path, stats.Unreadable)
 	}

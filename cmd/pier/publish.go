@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,6 +16,7 @@ import (
 	"github.com/pierql/pier/client"
 	"github.com/pierql/pier/embedded"
 	"github.com/pierql/pier/internal/present"
+	"github.com/pierql/pier/internal/tables"
 	"github.com/pierql/pier/opgraph/expr"
 )
 
@@ -108,7 +111,15 @@ func (f *publishFlags) check(table string, files []string) (err error) {
 	if f.opts.Lifetime, err = client.ParseLifetime(f.lifetime); err != nil {
 		return usagef("--lifetime: %w", err)
 	}
-	return f.opts.Check(table)
+	return checkPublication(table, f.opts)
+}
+
+// checkPublication finds the faults that show before a peer or a row is reached.
+func checkPublication(table string, opts client.PublishOptions) error {
+	if name := client.FoldName(table); slices.Contains(tables.Reserved(), name) {
+		return usagef("%q is the name of a built-in table; give the published one another", name)
+	}
+	return opts.Check(table)
 }
 
 func (f *publishFlags) run(ctx context.Context, table string, files []string) error {
@@ -134,7 +145,9 @@ func (f *publishFlags) run(ctx context.Context, table string, files []string) er
 	if failed, ok := errors.AsType[*client.FailedError](err); ok {
 		present.Coverage(os.Stderr, failed.Report, err)
 	}
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return usageError{err}
+	} else if err != nil {
 		return err
 	}
 	until := "until " + p.Last().Expires.UTC().Format(time.RFC3339)

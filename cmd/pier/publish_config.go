@@ -35,7 +35,7 @@ func readStanding(file string, list *yaml.Node) ([]daemon.Standing, error) {
 				return nil, fmt.Errorf("%s: %w", place(&value), err)
 			}
 		}
-		err := s.Options.Check(s.Table)
+		err := checkPublication(s.Table, s.Options)
 		switch {
 		case s.Table == "":
 			err = errors.New("an entry needs a table")

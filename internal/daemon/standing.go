@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/pierql/pier/embedded"
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/session"
-	"github.com/pierql/pier/internal/tables"
 	"github.com/pierql/pier/opgraph/batch"
 )
 
@@ -62,13 +60,12 @@ func (d *daemon) checkStanding(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, limits.StandingCheck)
 	defer cancel()
 	for _, s := range d.cfg.Publish {
-		var err error
-		if name := client.FoldName(s.Table); slices.Contains(tables.Reserved(), name) {
-			err = &client.BadQueryError{Message: fmt.Sprintf("%q is a built-in table; give the published one another name", name)}
-		} else {
-			err = d.source(s).Stream(ctx, func(columns batch.Schema) error {
-				return errors.Join(s.Options.CheckColumns(s.Table, columns), context.Canceled)
-			}, nil)
+		// The error stops the source before any row.
+		err := d.source(s).Stream(ctx, func(columns batch.Schema) error {
+			return errors.Join(s.Options.CheckColumns(s.Table, columns), context.Canceled)
+		}, nil)
+		if errors.Is(err, embedded.ErrNotAllowed) {
+			err = &client.BadQueryError{Message: err.Error()}
 		}
 		if bad, ok := errors.AsType[*client.BadQueryError](err); ok {
 			return fmt.Errorf("%s: %w", s.Place, bad)

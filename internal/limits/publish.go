@@ -18,9 +18,16 @@ const (
 
 // Publishing.
 const (
-	// ShortestPublication and LongestPublication bound a publication's lifetime.
-	ShortestPublication = time.Second
-	LongestPublication  = 30 * 24 * time.Hour
+	// ShortestLifetime and LongestLifetime bound the lifetime that a publisher picks.
+	ShortestLifetime = time.Second
+	LongestLifetime  = 30 * 24 * time.Hour
+	// LongestPublication is the most that holders allow from a lease's issue to its end.
+	// The day over the longest lifetime lets a renewal be dated back.
+	LongestPublication = LongestLifetime + 24*time.Hour
+	// PublishFrameBytes bounds a manifest with its lease.
+	PublishFrameBytes = HeldManifestBytes + 1<<20
+	// WantedSegments is how many segments a proxy asks a publisher for at once.
+	WantedSegments = 64
 	// PublishedNameBytes bounds a published table's name.
 	PublishedNameBytes = 128
 	// PublishWait is how long a publisher and its proxy wait for each other at one step.

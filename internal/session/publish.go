@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -12,6 +14,7 @@ import (
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/published"
+	"github.com/pierql/pier/published/layout"
 	"github.com/pierql/pier/vri"
 )
 
@@ -32,6 +35,10 @@ func publish(rt vri.Runtime, store *published.Store, conn net.Conn, in *bufio.Re
 	err := p.run(payload)
 	if err != nil {
 		end.Status, end.Reason = wire.End_FAILED, wire.Text(err.Error())
+		// A holder's refusal arrives as text.
+		if strings.Contains(end.Reason, " has a later lease on ") {
+			end.Status = wire.End_BAD_QUERY
+		}
 	}
 	return p.write(wire.EndFrame, end) == nil && err == nil
 }
@@ -39,11 +46,6 @@ func publish(rt vri.Runtime, store *published.Store, conn net.Conn, in *bufio.Re
 func (p *publishing) write(kind wire.FrameKind, m proto.Message) error {
 	_ = p.conn.SetWriteDeadline(time.Now().Add(limits.PublishWait))
 	return wire.WriteMessage(p.conn, kind, m)
-}
-
-func (p *publishing) read(kind wire.FrameKind, limit int) ([]byte, error) {
-	_ = p.conn.SetReadDeadline(time.Now().Add(limits.PublishWait))
-	return readFrame(p.in, kind, limit)
 }
 
 // await starts something on the loop and waits for its outcome.
@@ -71,6 +73,9 @@ func (p *publishing) run(payload []byte) error {
 	if len(request.Manifest) == 0 {
 		return p.await(func(done func(error)) { p.store.Withdraw(request.Lease, done) })
 	}
+	if err := checkManifest(request.Manifest); err != nil {
+		return err
+	}
 	var upload *published.Upload
 	var wanted []int
 	err := p.await(func(done func(error)) {
@@ -83,18 +88,28 @@ func (p *publishing) run(payload []byte) error {
 		return err
 	}
 	defer p.rt.Post(upload.Abort)
-	if err := p.receive(upload, wanted); err != nil {
-		return err
+	for some := range slices.Chunk(wanted, limits.WantedSegments) {
+		if err := p.receive(upload, some); err != nil {
+			return err
+		}
 	}
 	return p.await(upload.Commit)
+}
+
+// checkManifest keeps out what would fail every query of the table, since holders
+// check only what they need themselves.
+func checkManifest(encoded []byte) error {
+	manifest := &wire.Manifest{}
+	if err := proto.Unmarshal(encoded, manifest); err != nil {
+		return fmt.Errorf("the manifest is malformed: %w", err)
+	}
+	_, err := layout.Open([]layout.Part{{Publisher: "the client", Manifest: manifest}}, nil)
+	return err
 }
 
 // receive asks for segments and passes each on before it reads the next, so a
 // client goes no faster than the holders.
 func (p *publishing) receive(upload *published.Upload, wanted []int) error {
-	if len(wanted) == 0 {
-		return nil
-	}
 	ask := &wire.PublishWanted{}
 	for _, segment := range wanted {
 		ask.Segments = append(ask.Segments, uint32(segment))
@@ -105,7 +120,8 @@ func (p *publishing) receive(upload *published.Upload, wanted []int) error {
 	// After a failure the rest is read and dropped, or the client would not hear why.
 	var failure error
 	for _, segment := range wanted {
-		data, err := p.read(wire.SegmentFrame, limits.FrameBytes)
+		_ = p.conn.SetReadDeadline(time.Now().Add(limits.PublishWait))
+		data, err := readFrame(p.in, wire.SegmentFrame, limits.HeldSegmentBytes)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func Serve(rt vri.Runtime, n *node.Node, conn net.Conn) {
 	in := bufio.NewReader(conn)
 	for {
 		_ = conn.SetDeadline(time.Now().Add(limits.ClientIdle))
-		kind, payload, err := wire.ReadFrame(in, nil, limits.QueryFrameBytes)
+		kind, payload, err := wire.ReadFrame(in, nil, max(limits.QueryFrameBytes, limits.PublishFrameBytes))
 		if err == nil && kind == wire.PublishFrame {
 			if !publish(rt, n.Published(), conn, in, payload) {
 				return
@@ -88,6 +88,9 @@ func readFrame(in io.Reader, want wire.FrameKind, limit int) ([]byte, error) {
 }
 
 func readQuery(in io.Reader, payload []byte) (*wire.SignedQuery, [][][]byte, error) {
+	if len(payload) > limits.QueryFrameBytes {
+		return nil, nil, fmt.Errorf("a query of %d bytes is over the limit of %d", len(payload), limits.QueryFrameBytes)
+	}
 	signed, query := &wire.SignedQuery{}, &wire.Query{}
 	if err := errors.Join(proto.Unmarshal(payload, signed), proto.Unmarshal(signed.Query, query)); err != nil {
 		return nil, nil, fmt.Errorf("the query is malformed or was altered: %w", err)

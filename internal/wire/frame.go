@@ -24,7 +24,6 @@ const (
 	PublishFrame FrameKind = 'P' // PublishRequest
 	WantedFrame  FrameKind = 'W' // PublishWanted
 	SegmentFrame FrameKind = 'S' // a segment
-	CommitFrame  FrameKind = 'C' // SignedLease
 	TableFrame   FrameKind = 'T' // TableRequest, or PublishedTable
 )
 

@@ -78,7 +78,7 @@ func (x *PublishRequest) GetManifest() []byte {
 	return nil
 }
 
-// PublishWanted asks for segments. With none, it asks for the lease to commit.
+// PublishWanted asks for some segments, in order.
 type PublishWanted struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Positions in the manifest.
