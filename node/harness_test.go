@@ -12,6 +12,7 @@ import (
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/node"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/published"
 	"github.com/pierql/pier/roster"
 	"github.com/pierql/pier/vri"
 )
@@ -23,6 +24,8 @@ type world struct {
 	hosts   []*host
 	members []roster.Member
 	queries int
+	// holds says that hosts keep published tables.
+	holds bool
 }
 
 type host struct {
@@ -58,8 +61,16 @@ func (w *world) add(p *dhttest.Peer, rows int) *host {
 
 func (w *world) boot(h *host) {
 	h.running = 0
+	var store *published.Store
+	if w.holds {
+		store = must(published.New(published.Config{
+			Runtime: h.Runtime, DHT: h.DHT, Members: func() []roster.Member { return w.members },
+			Verify: func(name, _, _ []byte, _ time.Time) (string, error) { return string(name), nil },
+		}))
+	}
 	h.node = node.New(node.Config{
-		Runtime: h.Runtime, DHT: h.DHT, Host: &access.Host{Name: h.name}, Sources: []access.Source{numbers{h, h.Runtime}},
+		Published: store,
+		Runtime:   h.Runtime, DHT: h.DHT, Host: &access.Host{Name: h.name}, Sources: []access.Source{numbers{h, h.Runtime}},
 		Members: func() []roster.Member { return w.members },
 		Verify: func(_, _, _ []byte, _ time.Time) (string, error) {
 			if h.distrusts {
@@ -73,6 +84,13 @@ func (w *world) boot(h *host) {
 func (w *world) restart(h *host) {
 	h.Restart()
 	w.boot(h)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
 }
 
 type numbers struct {
