@@ -68,6 +68,9 @@ func infoOf(t *layout.Table) *wire.PublishedTable {
 	shape := xxh3.Hash(wire.Marshal(info))
 	stats := t.Stats()
 	info.Rows, info.Bytes, info.Distinct, info.ColumnBytes = stats.Rows, stats.Bytes, stats.Distinct, stats.ColumnBytes
+	for _, p := range stats.Profiles {
+		info.Profiles = append(info.Profiles, wire.FromProfile(p))
+	}
 	info.Shape = shape + uint64(bits.Len64(uint64(info.Rows)))
 	return info
 }

@@ -77,7 +77,7 @@ func (x End_Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use End_Status.Descriptor instead.
 func (End_Status) EnumDescriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{10, 0}
+	return file_client_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type MissingHost_State int32
@@ -132,7 +132,7 @@ func (x MissingHost_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MissingHost_State.Descriptor instead.
 func (MissingHost_State) EnumDescriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{12, 0}
+	return file_client_proto_rawDescGZIP(), []int{13, 0}
 }
 
 // Hello is the first frame that a proxy sends.
@@ -582,7 +582,8 @@ type PublishedTable struct {
 	Names   []string `protobuf:"bytes,9,rep,name=names,proto3" json:"names,omitempty"`
 	Failure string   `protobuf:"bytes,10,opt,name=failure,proto3" json:"failure,omitempty"`
 	// Each column's share of bytes.
-	ColumnBytes   []int64 `protobuf:"varint,11,rep,packed,name=column_bytes,json=columnBytes,proto3" json:"column_bytes,omitempty"`
+	ColumnBytes   []int64          `protobuf:"varint,11,rep,packed,name=column_bytes,json=columnBytes,proto3" json:"column_bytes,omitempty"`
+	Profiles      []*ColumnProfile `protobuf:"bytes,12,rep,name=profiles,proto3" json:"profiles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -694,6 +695,90 @@ func (x *PublishedTable) GetColumnBytes() []int64 {
 	return nil
 }
 
+func (x *PublishedTable) GetProfiles() []*ColumnProfile {
+	if x != nil {
+		return x.Profiles
+	}
+	return nil
+}
+
+// ColumnProfile is a profile.Profile.
+type ColumnProfile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Width         float64                `protobuf:"fixed64,1,opt,name=width,proto3" json:"width,omitempty"`
+	Nulls         float64                `protobuf:"fixed64,2,opt,name=nulls,proto3" json:"nulls,omitempty"`
+	Quantiles     []float64              `protobuf:"fixed64,3,rep,packed,name=quantiles,proto3" json:"quantiles,omitempty"`
+	Hot           float64                `protobuf:"fixed64,4,opt,name=hot,proto3" json:"hot,omitempty"`
+	HotHash       uint64                 `protobuf:"fixed64,5,opt,name=hot_hash,json=hotHash,proto3" json:"hot_hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ColumnProfile) Reset() {
+	*x = ColumnProfile{}
+	mi := &file_client_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ColumnProfile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ColumnProfile) ProtoMessage() {}
+
+func (x *ColumnProfile) ProtoReflect() protoreflect.Message {
+	mi := &file_client_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ColumnProfile.ProtoReflect.Descriptor instead.
+func (*ColumnProfile) Descriptor() ([]byte, []int) {
+	return file_client_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ColumnProfile) GetWidth() float64 {
+	if x != nil {
+		return x.Width
+	}
+	return 0
+}
+
+func (x *ColumnProfile) GetNulls() float64 {
+	if x != nil {
+		return x.Nulls
+	}
+	return 0
+}
+
+func (x *ColumnProfile) GetQuantiles() []float64 {
+	if x != nil {
+		return x.Quantiles
+	}
+	return nil
+}
+
+func (x *ColumnProfile) GetHot() float64 {
+	if x != nil {
+		return x.Hot
+	}
+	return 0
+}
+
+func (x *ColumnProfile) GetHotHash() uint64 {
+	if x != nil {
+		return x.HotHash
+	}
+	return 0
+}
+
 // InputInfo announces one of the client's own tables.
 type InputInfo struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -708,7 +793,7 @@ type InputInfo struct {
 
 func (x *InputInfo) Reset() {
 	*x = InputInfo{}
-	mi := &file_client_proto_msgTypes[7]
+	mi := &file_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +805,7 @@ func (x *InputInfo) String() string {
 func (*InputInfo) ProtoMessage() {}
 
 func (x *InputInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[7]
+	mi := &file_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +818,7 @@ func (x *InputInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputInfo.ProtoReflect.Descriptor instead.
 func (*InputInfo) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{7}
+	return file_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InputInfo) GetName() []byte {
@@ -776,7 +861,7 @@ type SignedQuery struct {
 
 func (x *SignedQuery) Reset() {
 	*x = SignedQuery{}
-	mi := &file_client_proto_msgTypes[8]
+	mi := &file_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +873,7 @@ func (x *SignedQuery) String() string {
 func (*SignedQuery) ProtoMessage() {}
 
 func (x *SignedQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[8]
+	mi := &file_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +886,7 @@ func (x *SignedQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignedQuery.ProtoReflect.Descriptor instead.
 func (*SignedQuery) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{8}
+	return file_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SignedQuery) GetQuery() []byte {
@@ -835,7 +920,7 @@ type Begin struct {
 
 func (x *Begin) Reset() {
 	*x = Begin{}
-	mi := &file_client_proto_msgTypes[9]
+	mi := &file_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +932,7 @@ func (x *Begin) String() string {
 func (*Begin) ProtoMessage() {}
 
 func (x *Begin) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[9]
+	mi := &file_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +945,7 @@ func (x *Begin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Begin.ProtoReflect.Descriptor instead.
 func (*Begin) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{9}
+	return file_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Begin) GetColumns() []*ColumnInfo {
@@ -885,7 +970,7 @@ type End struct {
 
 func (x *End) Reset() {
 	*x = End{}
-	mi := &file_client_proto_msgTypes[10]
+	mi := &file_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +982,7 @@ func (x *End) String() string {
 func (*End) ProtoMessage() {}
 
 func (x *End) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[10]
+	mi := &file_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +995,7 @@ func (x *End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use End.ProtoReflect.Descriptor instead.
 func (*End) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{10}
+	return file_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *End) GetStatus() End_Status {
@@ -956,7 +1041,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_client_proto_msgTypes[11]
+	mi := &file_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1053,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[11]
+	mi := &file_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1066,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{11}
+	return file_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Coverage) GetComplete() bool {
@@ -1044,7 +1129,7 @@ type MissingHost struct {
 
 func (x *MissingHost) Reset() {
 	*x = MissingHost{}
-	mi := &file_client_proto_msgTypes[12]
+	mi := &file_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1141,7 @@ func (x *MissingHost) String() string {
 func (*MissingHost) ProtoMessage() {}
 
 func (x *MissingHost) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[12]
+	mi := &file_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1154,7 @@ func (x *MissingHost) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingHost.ProtoReflect.Descriptor instead.
 func (*MissingHost) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{12}
+	return file_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MissingHost) GetHost() string {
@@ -1110,7 +1195,7 @@ type Work struct {
 
 func (x *Work) Reset() {
 	*x = Work{}
-	mi := &file_client_proto_msgTypes[13]
+	mi := &file_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1207,7 @@ func (x *Work) String() string {
 func (*Work) ProtoMessage() {}
 
 func (x *Work) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[13]
+	mi := &file_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1220,7 @@ func (x *Work) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Work.ProtoReflect.Descriptor instead.
 func (*Work) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{13}
+	return file_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Work) GetBytesRead() int64 {
@@ -1199,7 +1284,7 @@ type LostRows struct {
 
 func (x *LostRows) Reset() {
 	*x = LostRows{}
-	mi := &file_client_proto_msgTypes[14]
+	mi := &file_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1296,7 @@ func (x *LostRows) String() string {
 func (*LostRows) ProtoMessage() {}
 
 func (x *LostRows) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[14]
+	mi := &file_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1309,7 @@ func (x *LostRows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LostRows.ProtoReflect.Descriptor instead.
 func (*LostRows) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{14}
+	return file_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LostRows) GetTable() string {
@@ -1260,7 +1345,7 @@ type SkippedFile struct {
 
 func (x *SkippedFile) Reset() {
 	*x = SkippedFile{}
-	mi := &file_client_proto_msgTypes[15]
+	mi := &file_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1357,7 @@ func (x *SkippedFile) String() string {
 func (*SkippedFile) ProtoMessage() {}
 
 func (x *SkippedFile) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[15]
+	mi := &file_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1370,7 @@ func (x *SkippedFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SkippedFile.ProtoReflect.Descriptor instead.
 func (*SkippedFile) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{15}
+	return file_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SkippedFile) GetHost() string {
@@ -1325,7 +1410,7 @@ type OperatorWork struct {
 
 func (x *OperatorWork) Reset() {
 	*x = OperatorWork{}
-	mi := &file_client_proto_msgTypes[16]
+	mi := &file_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1337,7 +1422,7 @@ func (x *OperatorWork) String() string {
 func (*OperatorWork) ProtoMessage() {}
 
 func (x *OperatorWork) ProtoReflect() protoreflect.Message {
-	mi := &file_client_proto_msgTypes[16]
+	mi := &file_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1350,7 +1435,7 @@ func (x *OperatorWork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OperatorWork.ProtoReflect.Descriptor instead.
 func (*OperatorWork) Descriptor() ([]byte, []int) {
-	return file_client_proto_rawDescGZIP(), []int{16}
+	return file_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *OperatorWork) GetId() uint32 {
@@ -1442,7 +1527,7 @@ const file_client_proto_rawDesc = "" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
 	"\x05shape\x18\x02 \x01(\x06R\x05shape\"$\n" +
 	"\fTableRequest\x12\x14\n" +
-	"\x05table\x18\x01 \x01(\tR\x05table\"\xb7\x02\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\"\xe8\x02\n" +
 	"\x0ePublishedTable\x12*\n" +
 	"\acolumns\x18\x01 \x03(\v2\x10.pier.ColumnInfoR\acolumns\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1e\n" +
@@ -1457,7 +1542,14 @@ const file_client_proto_rawDesc = "" +
 	"\x05names\x18\t \x03(\tR\x05names\x12\x18\n" +
 	"\afailure\x18\n" +
 	" \x01(\tR\afailure\x12!\n" +
-	"\fcolumn_bytes\x18\v \x03(\x03R\vcolumnBytes\"{\n" +
+	"\fcolumn_bytes\x18\v \x03(\x03R\vcolumnBytes\x12/\n" +
+	"\bprofiles\x18\f \x03(\v2\x13.pier.ColumnProfileR\bprofiles\"\x86\x01\n" +
+	"\rColumnProfile\x12\x14\n" +
+	"\x05width\x18\x01 \x01(\x01R\x05width\x12\x14\n" +
+	"\x05nulls\x18\x02 \x01(\x01R\x05nulls\x12\x1c\n" +
+	"\tquantiles\x18\x03 \x03(\x01R\tquantiles\x12\x10\n" +
+	"\x03hot\x18\x04 \x01(\x01R\x03hot\x12\x19\n" +
+	"\bhot_hash\x18\x05 \x01(\x06R\ahotHash\"{\n" +
 	"\tInputInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.pier.ColumnInfoR\acolumns\x12\x16\n" +
@@ -1544,7 +1636,7 @@ func file_client_proto_rawDescGZIP() []byte {
 }
 
 var file_client_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_client_proto_goTypes = []any{
 	(End_Status)(0),        // 0: pier.End.Status
 	(MissingHost_State)(0), // 1: pier.MissingHost.State
@@ -1555,38 +1647,40 @@ var file_client_proto_goTypes = []any{
 	(*TableShape)(nil),     // 6: pier.TableShape
 	(*TableRequest)(nil),   // 7: pier.TableRequest
 	(*PublishedTable)(nil), // 8: pier.PublishedTable
-	(*InputInfo)(nil),      // 9: pier.InputInfo
-	(*SignedQuery)(nil),    // 10: pier.SignedQuery
-	(*Begin)(nil),          // 11: pier.Begin
-	(*End)(nil),            // 12: pier.End
-	(*Coverage)(nil),       // 13: pier.Coverage
-	(*MissingHost)(nil),    // 14: pier.MissingHost
-	(*Work)(nil),           // 15: pier.Work
-	(*LostRows)(nil),       // 16: pier.LostRows
-	(*SkippedFile)(nil),    // 17: pier.SkippedFile
-	(*OperatorWork)(nil),   // 18: pier.OperatorWork
+	(*ColumnProfile)(nil),  // 9: pier.ColumnProfile
+	(*InputInfo)(nil),      // 10: pier.InputInfo
+	(*SignedQuery)(nil),    // 11: pier.SignedQuery
+	(*Begin)(nil),          // 12: pier.Begin
+	(*End)(nil),            // 13: pier.End
+	(*Coverage)(nil),       // 14: pier.Coverage
+	(*MissingHost)(nil),    // 15: pier.MissingHost
+	(*Work)(nil),           // 16: pier.Work
+	(*LostRows)(nil),       // 17: pier.LostRows
+	(*SkippedFile)(nil),    // 18: pier.SkippedFile
+	(*OperatorWork)(nil),   // 19: pier.OperatorWork
 }
 var file_client_proto_depIdxs = []int32{
 	3,  // 0: pier.Hello.tables:type_name -> pier.TableInfo
 	4,  // 1: pier.TableInfo.columns:type_name -> pier.ColumnInfo
-	9,  // 2: pier.Query.inputs:type_name -> pier.InputInfo
+	10, // 2: pier.Query.inputs:type_name -> pier.InputInfo
 	6,  // 3: pier.Query.shapes:type_name -> pier.TableShape
 	4,  // 4: pier.PublishedTable.columns:type_name -> pier.ColumnInfo
-	4,  // 5: pier.InputInfo.columns:type_name -> pier.ColumnInfo
-	4,  // 6: pier.Begin.columns:type_name -> pier.ColumnInfo
-	0,  // 7: pier.End.status:type_name -> pier.End.Status
-	13, // 8: pier.End.coverage:type_name -> pier.Coverage
-	14, // 9: pier.Coverage.missing:type_name -> pier.MissingHost
-	15, // 10: pier.Coverage.work:type_name -> pier.Work
-	1,  // 11: pier.MissingHost.state:type_name -> pier.MissingHost.State
-	17, // 12: pier.Work.skipped:type_name -> pier.SkippedFile
-	18, // 13: pier.Work.operators:type_name -> pier.OperatorWork
-	16, // 14: pier.Work.lost:type_name -> pier.LostRows
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	9,  // 5: pier.PublishedTable.profiles:type_name -> pier.ColumnProfile
+	4,  // 6: pier.InputInfo.columns:type_name -> pier.ColumnInfo
+	4,  // 7: pier.Begin.columns:type_name -> pier.ColumnInfo
+	0,  // 8: pier.End.status:type_name -> pier.End.Status
+	14, // 9: pier.End.coverage:type_name -> pier.Coverage
+	15, // 10: pier.Coverage.missing:type_name -> pier.MissingHost
+	16, // 11: pier.Coverage.work:type_name -> pier.Work
+	1,  // 12: pier.MissingHost.state:type_name -> pier.MissingHost.State
+	18, // 13: pier.Work.skipped:type_name -> pier.SkippedFile
+	19, // 14: pier.Work.operators:type_name -> pier.OperatorWork
+	17, // 15: pier.Work.lost:type_name -> pier.LostRows
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_client_proto_init() }
@@ -1600,7 +1694,7 @@ func file_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_client_proto_rawDesc), len(file_client_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

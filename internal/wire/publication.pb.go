@@ -141,6 +141,7 @@ type ColumnStatistics struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Distinct      int64                  `protobuf:"varint,1,opt,name=distinct,proto3" json:"distinct,omitempty"`
 	Bytes         int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Profile       *ColumnProfile         `protobuf:"bytes,3,opt,name=profile,proto3" json:"profile,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -187,6 +188,13 @@ func (x *ColumnStatistics) GetBytes() int64 {
 		return x.Bytes
 	}
 	return 0
+}
+
+func (x *ColumnStatistics) GetProfile() *ColumnProfile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
 }
 
 // SegmentInfo lists a segment: rows of the table, or a leaf of an index.
@@ -436,10 +444,11 @@ const file_publication_proto_rawDesc = "" +
 	"\n" +
 	"statistics\x18\b \x03(\v2\x16.pier.ColumnStatisticsR\n" +
 	"statistics\x12-\n" +
-	"\bsegments\x18\t \x03(\v2\x11.pier.SegmentInfoR\bsegments\"D\n" +
+	"\bsegments\x18\t \x03(\v2\x11.pier.SegmentInfoR\bsegments\"s\n" +
 	"\x10ColumnStatistics\x12\x1a\n" +
 	"\bdistinct\x18\x01 \x01(\x03R\bdistinct\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"\xa9\x01\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12-\n" +
+	"\aprofile\x18\x03 \x01(\v2\x13.pier.ColumnProfileR\aprofile\"\xa9\x01\n" +
 	"\vSegmentInfo\x12\x1c\n" +
 	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x14\n" +
@@ -478,16 +487,18 @@ var file_publication_proto_goTypes = []any{
 	(*Lease)(nil),            // 3: pier.Lease
 	(*SignedLease)(nil),      // 4: pier.SignedLease
 	(*ColumnInfo)(nil),       // 5: pier.ColumnInfo
+	(*ColumnProfile)(nil),    // 6: pier.ColumnProfile
 }
 var file_publication_proto_depIdxs = []int32{
 	5, // 0: pier.Manifest.columns:type_name -> pier.ColumnInfo
 	1, // 1: pier.Manifest.statistics:type_name -> pier.ColumnStatistics
 	2, // 2: pier.Manifest.segments:type_name -> pier.SegmentInfo
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	6, // 3: pier.ColumnStatistics.profile:type_name -> pier.ColumnProfile
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_publication_proto_init() }

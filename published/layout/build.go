@@ -13,6 +13,7 @@ import (
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/batch/profile"
 	"github.com/pierql/pier/opgraph/exec/order"
 )
 
@@ -38,6 +39,9 @@ const stagedRows, stagedBytes = 32 << 10, 8 << 20
 // sketchPrecision gives sketches of 4 KB, which err by about 2%.
 const sketchPrecision = 12
 
+// Columns are profiled by a sample of about so many rows, or so many bytes.
+const sampleRows, sampleBytes = 8 << 10, 4 << 20
+
 // Builder lays out the rows that it is given. It holds them encoded, so it needs
 // about as much memory as they have bytes. It is not safe for concurrent use.
 type Builder struct {
@@ -52,6 +56,7 @@ type Builder struct {
 
 	// pieces holds each partition's rows, as encoded batches.
 	pieces      [batch.Partitions][][]byte
+	samples     [batch.Partitions]*batch.Batch
 	sketches    []*hyperloglog.Sketch
 	columnBytes []int64
 }
@@ -238,6 +243,7 @@ func (b *Builder) writePartition(f *finisher, partition int) (segments []segment
 		}
 	}
 	rows := f.sorted(f.all, keys)
+	b.sample(partition, f.all, rows)
 	segments = f.write(f.all, rows, b.key)
 	for _, s := range segments {
 		s.info.Partition = uint32(partition)
@@ -249,6 +255,33 @@ func (b *Builder) writePartition(f *finisher, partition int) (segments []segment
 		indexed = append(indexed, values)
 	}
 	return segments, indexed, nil
+}
+
+// sample keeps evenly spaced rows of a sorted partition, so that the order in
+// which they came does not matter.
+func (b *Builder) sample(partition int, all *batch.Batch, sorted []int32) {
+	stride := int(max(b.rows/sampleRows, b.bytes/sampleBytes, 1))
+	var picked []int32
+	for i := partition * stride / batch.Partitions; i < len(sorted); i += stride {
+		picked = append(picked, sorted[i])
+	}
+	if picked != nil {
+		b.samples[partition] = all.Like()
+		b.samples[partition].AppendSelected(all, picked)
+	}
+}
+
+func (b *Builder) statistics(c int) *wire.ColumnStatistics {
+	sample := &batch.Vector{Type: b.spec.Schema[c].Type}
+	for _, rows := range b.samples {
+		if rows != nil {
+			sample.Extend(rows.Cols[c])
+		}
+	}
+	clearHidden(sample)
+	return &wire.ColumnStatistics{
+		Distinct: min(int64(b.sketches[c].Estimate()), b.rows), Bytes: b.columnBytes[c], Profile: wire.FromProfile(profile.Of(sample)),
+	}
 }
 
 func (b *Builder) writeIndex(workers []finisher, index int, indexed *[batch.Partitions][]*batch.Vector) []segment {
@@ -290,8 +323,8 @@ func (b *Builder) list(segments []segment) *Publication {
 	for _, name := range b.spec.Indexes {
 		m.Indexes = append(m.Indexes, []byte(name))
 	}
-	for c, sketch := range b.sketches {
-		m.Statistics = append(m.Statistics, &wire.ColumnStatistics{Distinct: min(int64(sketch.Estimate()), b.rows), Bytes: b.columnBytes[c]})
+	for c := range b.spec.Schema {
+		m.Statistics = append(m.Statistics, b.statistics(c))
 	}
 	p := &Publication{Manifest: m}
 	for _, s := range segments {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/batch/profile"
 )
 
 // The hidden columns of every published table.
@@ -140,6 +141,7 @@ type TableStats struct {
 	// Distinct estimates each column's distinct values, and ColumnBytes is its
 	// share of Bytes.
 	Distinct, ColumnBytes []int64
+	Profiles              []profile.Profile
 }
 
 // Stats sizes the table from its manifests.
@@ -147,6 +149,7 @@ func (t *Table) Stats() TableStats {
 	s := TableStats{Distinct: make([]int64, len(t.schema)), ColumnBytes: make([]int64, len(t.schema))}
 	// The more a part's values repeat, the likelier it is that other parts share them.
 	unshared := make([]int64, len(t.schema))
+	profiles := make([][]profile.Part, len(t.schema))
 	for _, p := range t.parts {
 		if p.rows == 0 {
 			continue
@@ -162,7 +165,13 @@ func (t *Table) Stats() TableStats {
 			s.Distinct[c] = max(s.Distinct[c], distinct, unshared[c])
 			s.ColumnBytes[c] += column.Bytes
 			s.Bytes += column.Bytes
+			if p.schema[i].Type == t.schema[c].Type {
+				profiles[c] = append(profiles[c], profile.Part{Profile: wire.ToProfile(column.Profile), Rows: p.rows})
+			}
 		}
+	}
+	for _, parts := range profiles {
+		s.Profiles = append(s.Profiles, profile.Unite(parts))
 	}
 	return s
 }
