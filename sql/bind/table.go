@@ -3,7 +3,9 @@ package bind
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
@@ -40,7 +42,7 @@ func (b *binder) table(t *syntax.Table, alias string, s *scope) (*relation, erro
 		}
 		if stats, ok := b.catalog.Inputs[name.Name]; ok {
 			scan := &logical.Scan{Source: logical.Client, Rows: float64(stats.Rows), Measured: true}
-			scan.Table = name.Name
+			scan.Table, scan.Label = name.Name, name.Name
 			return b.scan(scan, stats, 0, alias), nil
 		}
 	}
@@ -88,7 +90,7 @@ func (b *binder) unknownTable(t *syntax.Table, s *scope) error {
 
 func (b *binder) builtIn(table *opgraph.Table, ref opgraph.TableRef, alias string) (*relation, error) {
 	hosts := float64(b.catalog.Hosts)
-	scan := &logical.Scan{Scan: opgraph.Scan{TableRef: ref}, Rows: guessedRows * hosts}
+	scan := &logical.Scan{Scan: opgraph.Scan{TableRef: ref}, Label: table.Name, Rows: guessedRows * hosts}
 	switch {
 	case table.Name == "hosts":
 		scan.Source, scan.Rows, scan.Measured = logical.Roster, hosts, true
@@ -102,6 +104,11 @@ func (b *binder) builtIn(table *opgraph.Table, ref opgraph.TableRef, alias strin
 	stats, err := b.describe(ref)
 	if err != nil {
 		return nil, err
+	}
+	if stem := fileStem(ref); stem != "" {
+		if scan.Label = stem; alias == table.Name {
+			alias = stem
+		}
 	}
 	if stats.Rows > 0 {
 		scan.Rows, scan.Measured = float64(stats.Rows), true
@@ -119,6 +126,16 @@ func (b *binder) builtIn(table *opgraph.Table, ref opgraph.TableRef, alias strin
 		rel.cols = shown(rel.cols)
 	}
 	return rel, nil
+}
+
+// fileStem is the "orders" of csv('/data/orders-*.csv'), or empty if there is no
+// such word.
+func fileStem(ref opgraph.TableRef) string {
+	if len(ref.Args) == 0 {
+		return ""
+	}
+	file := strings.ToLower(path.Base(ref.Args[0].Value.Str))
+	return file[:len(file)-len(strings.TrimLeft(file, "abcdefghijklmnopqrstuvwxyz_"))]
 }
 
 func (b *binder) describe(ref opgraph.TableRef) (Stats, error) {

@@ -35,6 +35,8 @@ const (
 type Scan struct {
 	opgraph.Scan
 	Source Source
+	// Label says what the rows are, for people to read.
+	Label string
 	// Cols are the table's columns, under the names that it gives them.
 	Cols []ID
 	// Host is the column that names the host, if the table is Fleet or Roster.

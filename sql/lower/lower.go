@@ -84,7 +84,7 @@ func (l *lowering) lower(p *memo.Plan) *stream {
 }
 
 func (l *lowering) scan(op *logical.Scan, place memo.Place) *stream {
-	s := &stream{cols: op.Cols, subject: op.Table, graph: l.newGraph("read_"+op.Table, opgraph.OnProxy)}
+	s := &stream{cols: op.Cols, subject: op.Label, graph: l.newGraph("read_"+op.Label, opgraph.OnProxy)}
 	for _, id := range op.Cols {
 		s.names = append(s.names, l.query.Column(id).Name)
 	}
@@ -151,7 +151,9 @@ func (l *lowering) group(op *logical.Group, step memo.Step, in *stream) *stream 
 	out := in.then(group)
 	out.cols, out.names, out.subject = nil, nil, "groups"
 	for _, id := range op.Keys {
-		group.Keys = append(group.Keys, opgraph.Named{Name: l.adding(out, taken, id), Expr: rewrite(l.query.Ref(id))})
+		key := rewrite(l.query.Ref(id))
+		group.Keys = append(group.Keys, opgraph.Named{Name: taken.claim(key.Name), Expr: key})
+		out.cols, out.names = append(out.cols, id), append(out.names, key.Name)
 	}
 	for _, call := range op.Rewritten(rewrite).(*logical.Group).Aggregates {
 		call.Name = l.adding(out, taken, call.ID)

@@ -113,6 +113,8 @@ const (
 	treeCost       = 1e6
 	rehashCost     = 1e7
 	rehashHostCost = 1e5
+	// treeHops is about how many times a row is sent on its way up the tree.
+	treeHops = 2
 	// treeFanIn is about how many peers' partial results reach the proxy unmerged.
 	treeFanIn = 8
 
@@ -139,7 +141,7 @@ func (s *search) gather(p *Plan) *Plan {
 	if !p.Where.spread() {
 		return p
 	}
-	return p.moved(Gather, Distribution{Place: AtProxy}, treeCost+p.bytes()*byteCost)
+	return p.moved(Gather, Distribution{Place: AtProxy}, treeCost+p.bytes()*byteCost*treeHops)
 }
 
 func (s *search) rehash(p *Plan, keys []*expr.Expr) *Plan {
