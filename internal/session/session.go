@@ -123,10 +123,10 @@ func run(rt vri.Runtime, n *node.Node, conn net.Conn, in *bufio.Reader, signed *
 	defer close(over)
 	go out.pulse(rt, over)
 	// A client sends nothing while its query runs, so this read notices it leave.
-	next := make(chan error, 1)
+	next := make(chan bool, 1)
 	go func() {
 		_, err := in.Peek(1)
-		next <- err
+		next <- err == nil
 	}()
 	select {
 	case <-next:
@@ -134,7 +134,7 @@ func run(rt vri.Runtime, n *node.Node, conn net.Conn, in *bufio.Reader, signed *
 		return false
 	case end := <-out.ended:
 		_ = conn.SetDeadline(time.Now().Add(limits.ClientIdle))
-		return out.finish(end) == nil && <-next == nil
+		return out.finish(end) == nil && <-next
 	}
 }
 
