@@ -53,6 +53,8 @@ type query struct {
 	started  time.Time
 	// conn is nil while Rows have it, or once they have closed it.
 	conn *conn
+	// sent says that some statement has gone to the fleet.
+	sent bool
 
 	// shapes are the published tables that the plan was made for, and remembered
 	// says that some came from an earlier query.
@@ -90,8 +92,13 @@ func (q *query) send(ctx context.Context, s *statement) (*Rows, error) {
 	if timeout > limits.MaxTimeout {
 		return nil, badQuery("the timeout must be at most %s", limits.MaxTimeout)
 	}
-	// Asking the fleet about its tables has used some of the time.
-	left := max(timeout-time.Since(q.started).Truncate(timeout/10+1), timeout/10+1)
+	left := timeout
+	if q.sent && timeout >= time.Second {
+		// Asking the fleet about its tables has used some of the time.
+		tenth := timeout / 10
+		left = max(timeout-time.Since(q.started).Truncate(tenth), tenth)
+	}
+	q.sent = true
 	spec := &wire.Query{
 		Version: wire.Version, Id: make([]byte, 16), Text: []byte(s.ufl), Proxy: q.conn.proxy,
 		Now: q.started.UnixNano(), Expires: q.started.Add(timeout).UnixNano(), TimeoutNanos: int64(left),
