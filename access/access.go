@@ -92,7 +92,8 @@ type Request struct {
 
 // Stats says what a scan read, and what it could not.
 type Stats struct {
-	// Files counts the files that were read, even if empty or only in part.
+	// Files counts the files that were read, even if empty. One that failed counts
+	// only if the scan gave rows.
 	Files int
 	// Absent, if the source reads files and none matched, says where it looked.
 	Absent string

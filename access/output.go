@@ -41,6 +41,7 @@ func (o *Output) Emit(f *File) error {
 	if err := o.scan.Err(); err != nil || o.Rows == 0 {
 		return err
 	}
+	o.scan.emitted.Store(true)
 	o.fill(o.host, o.scan.req.Host.Name)
 	o.fill(o.file, f.Path)
 	if err := o.scan.req.Emit(o.worker, o.Batch); err != nil {

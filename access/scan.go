@@ -24,6 +24,7 @@ type Scan struct {
 	outputs    []*Output
 	stopped    atomic.Pointer[error]
 	unreadable atomic.Int64
+	emitted    atomic.Bool
 	absent     string
 
 	mu       sync.Mutex
@@ -135,12 +136,15 @@ func (s *Scan) closeFiles() {
 
 func (s *Scan) stats() Stats {
 	stats := Stats{Absent: s.absent, Unreadable: s.unreadable.Load()}
+	gaveSome := s.emitted.Load() || s.req.Emit == nil
 	for _, f := range s.Files {
 		if f.problem != nil {
 			s.problems = append(s.problems, *f.problem)
 		}
 		if f.reached && (f.problem == nil || f.problem.Kind == Failed) {
-			stats.Files++
+			if f.problem == nil || gaveSome {
+				stats.Files++
+			}
 			// Neighbouring blocks overlap a little.
 			stats.BytesRead += min(f.bytesRead.Load(), f.Size)
 		}

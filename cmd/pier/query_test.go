@@ -59,6 +59,10 @@ func TestBadQueriesAndUsage(t *testing.T) {
 }
 
 func TestEmbeddedFailures(t *testing.T) {
+	text := query(t, "SELECT count(*) FROM pcap('"+tempFile(t, "a.pcap", oneRequest)+"')")
+	if text.wantError(t, exitFailed, "a.pcap"); text.report.Missing[0].State != "failed" {
+		t.Errorf("a file that gave no rows: %+v", text.report)
+	}
 	query(t, "--root", t.TempDir(), "SELECT count(*) FROM access_log").wantError(t, exitFailed, "/var/log/nginx")
 	query(t, "SELECT 9223372036854775807 + n FROM generate_series(1, 2) AS s(n)").wantError(t, exitFailed, "out of range")
 	query(t, "--timeout", "50ms", "SELECT count(*) FROM generate_series(1, 1000000000000000) AS s(n) WHERE n % 7 = 8").
