@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,6 +66,9 @@ func describeWork(op *wire.OperatorWork) string {
 	note := fmt.Sprintf("rows=%d bytes=%s time=%s", op.GetRows(), size(op.GetBytes()), roundTime(time.Duration(op.GetNanos())))
 	if op.GetSpilled() > 0 {
 		note += " spilled=" + size(op.Spilled)
+	}
+	for _, name := range slices.Sorted(maps.Keys(op.GetCounts())) {
+		note += fmt.Sprintf(" %s=%d", strings.ReplaceAll(name, " ", "_"), op.Counts[name])
 	}
 	return note
 }

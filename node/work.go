@@ -15,8 +15,12 @@ import (
 func (n *Node) workOf(outcome exec.Outcome) *wire.Work {
 	work := &wire.Work{}
 	for _, op := range outcome.Ops {
+		counts := map[string]int64{}
+		for _, c := range op.Counts {
+			counts[c.Name] = c.N
+		}
 		addOperator(work, &wire.OperatorWork{
-			Id: uint32(op.ID), Rows: op.Rows, Bytes: op.Bytes, Spilled: op.Spilled, Nanos: int64(op.Time),
+			Id: uint32(op.ID), Rows: op.Rows, Bytes: op.Bytes, Spilled: op.Spilled, Nanos: int64(op.Time), Counts: counts,
 		})
 	}
 	for _, scan := range outcome.Scans {
@@ -79,7 +83,7 @@ func addOperator(total *wire.Work, op *wire.OperatorWork) {
 		return cmp.Compare(o.Id, id)
 	})
 	if !found {
-		total.Operators = slices.Insert(total.Operators, i, &wire.OperatorWork{Id: op.Id})
+		total.Operators = slices.Insert(total.Operators, i, &wire.OperatorWork{Id: op.Id, Counts: map[string]int64{}})
 	}
 	sum := total.Operators[i]
 	sum.Rows += op.Rows
@@ -87,5 +91,12 @@ func addOperator(total *wire.Work, op *wire.OperatorWork) {
 	sum.Spilled += op.Spilled
 	sum.Nanos += op.Nanos
 	sum.HostsWithoutFiles += op.HostsWithoutFiles
+	for name, n := range op.Counts {
+		if name == exec.RoundsCount {
+			sum.Counts[name] = max(sum.Counts[name], n)
+		} else {
+			sum.Counts[name] += n
+		}
+	}
 	sum.Looked = cmp.Or(sum.Looked, op.Looked)
 }

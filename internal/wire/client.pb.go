@@ -1404,8 +1404,10 @@ type OperatorWork struct {
 	// For a scan: on how many hosts no file matched, and where one of them looked.
 	HostsWithoutFiles uint32 `protobuf:"varint,6,opt,name=hosts_without_files,json=hostsWithoutFiles,proto3" json:"hosts_without_files,omitempty"`
 	Looked            string `protobuf:"bytes,7,opt,name=looked,proto3" json:"looked,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Figures particular to the kind of operator, such as a fetch's lookups.
+	Counts        map[string]int64 `protobuf:"bytes,8,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OperatorWork) Reset() {
@@ -1485,6 +1487,13 @@ func (x *OperatorWork) GetLooked() string {
 		return x.Looked
 	}
 	return ""
+}
+
+func (x *OperatorWork) GetCounts() map[string]int64 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
 }
 
 var File_client_proto protoreflect.FileDescriptor
@@ -1613,7 +1622,7 @@ const file_client_proto_rawDesc = "" +
 	"\vSkippedFile\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xc0\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xb3\x02\n" +
 	"\fOperatorWork\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x03R\x04rows\x12\x14\n" +
@@ -1621,7 +1630,11 @@ const file_client_proto_rawDesc = "" +
 	"\aspilled\x18\x04 \x01(\x03R\aspilled\x12\x14\n" +
 	"\x05nanos\x18\x05 \x01(\x03R\x05nanos\x12.\n" +
 	"\x13hosts_without_files\x18\x06 \x01(\rR\x11hostsWithoutFiles\x12\x16\n" +
-	"\x06looked\x18\a \x01(\tR\x06lookedB&Z$github.com/pierql/pier/internal/wireb\x06proto3"
+	"\x06looked\x18\a \x01(\tR\x06looked\x126\n" +
+	"\x06counts\x18\b \x03(\v2\x1e.pier.OperatorWork.CountsEntryR\x06counts\x1a9\n" +
+	"\vCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B&Z$github.com/pierql/pier/internal/wireb\x06proto3"
 
 var (
 	file_client_proto_rawDescOnce sync.Once
@@ -1636,7 +1649,7 @@ func file_client_proto_rawDescGZIP() []byte {
 }
 
 var file_client_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_client_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_client_proto_goTypes = []any{
 	(End_Status)(0),        // 0: pier.End.Status
 	(MissingHost_State)(0), // 1: pier.MissingHost.State
@@ -1658,6 +1671,7 @@ var file_client_proto_goTypes = []any{
 	(*LostRows)(nil),       // 17: pier.LostRows
 	(*SkippedFile)(nil),    // 18: pier.SkippedFile
 	(*OperatorWork)(nil),   // 19: pier.OperatorWork
+	nil,                    // 20: pier.OperatorWork.CountsEntry
 }
 var file_client_proto_depIdxs = []int32{
 	3,  // 0: pier.Hello.tables:type_name -> pier.TableInfo
@@ -1676,11 +1690,12 @@ var file_client_proto_depIdxs = []int32{
 	18, // 13: pier.Work.skipped:type_name -> pier.SkippedFile
 	19, // 14: pier.Work.operators:type_name -> pier.OperatorWork
 	17, // 15: pier.Work.lost:type_name -> pier.LostRows
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	20, // 16: pier.OperatorWork.counts:type_name -> pier.OperatorWork.CountsEntry
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_client_proto_init() }
@@ -1694,7 +1709,7 @@ func file_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_client_proto_rawDesc), len(file_client_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,7 +32,7 @@ const frameHeader = 5
 // Marshal encodes a message. Encoding fails only on a string field that is not
 // UTF-8, so text from outside goes in a bytes field or through Text.
 func Marshal(m proto.Message) []byte {
-	data, err := proto.Marshal(m)
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
 	if err != nil {
 		panic(fmt.Sprintf("encoding %T: %v", m, err))
 	}

@@ -76,7 +76,11 @@ type OpStats struct {
 	Counts []Count
 }
 
-// Count is a figure such as a Fetch's "lookups". Those of one name add up.
+// RoundsCount names the Count that every owner of a Recurse has alike.
+const RoundsCount = "rounds"
+
+// Count is a figure such as a Fetch's "lookups". Those of one name add up over
+// peers, other than RoundsCount.
 type Count struct {
 	Name string
 	N    int64

@@ -64,7 +64,7 @@ func runRecurse(o *operator, emit Emit) error {
 		}
 		more, err = r.round(n, step.run)
 	}
-	o.count("rounds", int64(n-1))
+	o.count(RoundsCount, int64(n-1))
 	return err
 }
 
