@@ -85,7 +85,7 @@ func (s *Store) catchUp() {
 	waiting, started, doubts := c.waiting, s.rt.Now(), c.doubts
 	c.waiting, c.catchingUp = nil, true
 	partners := s.someOf(s.placement.keepers(), limits.CatalogPartners)
-	if suspects, most := s.suspectedKeepers(); most {
+	if suspects, most := s.placement.suspectedKeepers(); most {
 		partners = append(partners, s.someOf(suspects, limits.CatalogPartners)...)
 	}
 	answered := len(partners) == 0
@@ -97,7 +97,7 @@ func (s *Store) catchUp() {
 	}, func() {
 		c.catchingUp, c.informed = false, c.informed || answered
 		var err error
-		switch _, cutOff := s.suspectedKeepers(); {
+		switch _, cutOff := s.placement.suspectedKeepers(); {
 		case !c.informed && len(s.catalog.tables) == 0:
 			err = errUninformed
 		case cutOff:
@@ -118,18 +118,9 @@ func (s *Store) catchUp() {
 	})
 }
 
-// suspectedKeepers returns the peers that would be keepers if they were alive, and
-// whether they are half or more, in which case it may be this peer that is cut off.
-func (s *Store) suspectedKeepers() (suspects []vri.PeerID, most bool) {
-	homes := everyoneOf(s.placement.homes)
-	all := len(homes)
-	suspects = slices.DeleteFunc(homes, func(id vri.PeerID) bool { return !s.dht.Suspected(id) })
-	return suspects, 2*len(suspects) >= all
-}
-
 // someOf picks up to n other peers at random.
 func (s *Store) someOf(peers []vri.PeerID, n int) []vri.PeerID {
-	peers = s.shuffled(slices.DeleteFunc(peers, func(id vri.PeerID) bool { return id == s.self }))
+	peers = s.shuffled(slices.DeleteFunc(slices.Clone(peers), func(id vri.PeerID) bool { return id == s.self }))
 	return peers[:min(n, len(peers))]
 }
 
@@ -139,7 +130,7 @@ func (s *Store) beat() {
 	if !c.until.After(started) || started.Sub(c.lastRead) > limits.CatalogInterest {
 		return
 	}
-	if _, cutOff := s.suspectedKeepers(); cutOff {
+	if _, cutOff := s.placement.suspectedKeepers(); cutOff {
 		return
 	}
 	doubts := c.doubts

@@ -37,6 +37,8 @@ type placement struct {
 	members    []roster.Member
 	byKey      []seat
 	live, home [][]roster.Member // by partition
+	// These are everyone in live and in home.
+	liveKeepers, homeKeepers []vri.PeerID
 }
 
 type seat struct {
@@ -58,10 +60,14 @@ func (pl *placement) refresh() {
 	slices.SortStableFunc(pl.byKey, func(a, b seat) int { return bytes.Compare(a.key[:], b.key[:]) })
 	pl.byKey = slices.CompactFunc(pl.byKey, func(a, b seat) bool { return a.key == b.key })
 	pl.live, pl.home = make([][]roster.Member, batch.Partitions), make([][]roster.Member, batch.Partitions)
+	pl.liveKeepers, pl.homeKeepers = nil, nil
 }
 
 // forget is called when a suspect has come back.
-func (pl *placement) forget() { clear(pl.live) }
+func (pl *placement) forget() {
+	clear(pl.live)
+	pl.liveKeepers = nil
+}
 
 // nearest yields every member, nearest to a partition first.
 func (pl *placement) nearest(partition int) iter.Seq[*roster.Member] {
@@ -124,8 +130,27 @@ func (pl *placement) holdersBut(partition int, failed func(vri.PeerID) bool) []r
 	return pl.first(partition, limits.SegmentReplicas, func(id vri.PeerID) bool { return failed(id) || pl.dht.Suspected(id) })
 }
 
-// keepers returns the live peers that hold any partition.
-func (pl *placement) keepers() []vri.PeerID { return everyoneOf(pl.holders) }
+// keepers returns the live peers that hold any partition. The result is shared.
+func (pl *placement) keepers() []vri.PeerID {
+	if pl.refresh(); pl.liveKeepers == nil || slices.ContainsFunc(pl.liveKeepers, pl.dht.Suspected) {
+		pl.liveKeepers = everyoneOf(pl.holders)
+	}
+	return pl.liveKeepers
+}
+
+// suspectedKeepers returns the peers that would be keepers if they were alive, and
+// whether they are half or more, in which case it may be this peer that is cut off.
+func (pl *placement) suspectedKeepers() (suspects []vri.PeerID, most bool) {
+	if pl.refresh(); pl.homeKeepers == nil {
+		pl.homeKeepers = everyoneOf(pl.homes)
+	}
+	for _, id := range pl.homeKeepers {
+		if pl.dht.Suspected(id) {
+			suspects = append(suspects, id)
+		}
+	}
+	return suspects, 2*len(suspects) >= len(pl.homeKeepers)
+}
 
 // everyoneOf returns the peers that f gives for any partition, in order of id.
 func everyoneOf(f func(partition int) []roster.Member) []vri.PeerID {

@@ -25,7 +25,8 @@ type repairs struct {
 	running bool
 	again   time.Duration // if not zero, a round was asked for during this one
 	retry   time.Duration
-	members []roster.Member // as last seen
+	// As last seen. keepers is a new slice whenever any partition has new holders.
+	keepers, fellows []vri.PeerID
 
 	// full is the peers that could not store what they were last offered.
 	full map[vri.PeerID]bool
@@ -49,7 +50,7 @@ func (s *Store) repairSoon() {
 func (s *Store) repairWithin(wait time.Duration) {
 	r, at := &s.repairs, s.rt.Now().Add(wait)
 	switch {
-	case len(s.catalog.tables) == 0:
+	case len(s.catalog.tables) == 0 && s.shelf.empty():
 	case r.running:
 		if r.again == 0 || wait < r.again {
 			r.again = wait
@@ -78,14 +79,17 @@ func (s *Store) watchFellows() {
 	if len(s.catalog.tables) == 0 {
 		return
 	}
-	if members := s.cfg.Members(); !sameSlice(members, s.repairs.members) {
-		s.repairs.members = members
-		s.repairSoon()
+	r := &s.repairs
+	if keepers := s.placement.keepers(); !sameSlice(keepers, r.keepers) {
+		before := r.fellows
+		if r.keepers, r.fellows = keepers, s.fellows(); !slices.Equal(before, r.fellows) {
+			s.repairSoon()
+		}
 	}
 	if s.shelf.empty() {
 		return
 	}
-	for _, peer := range s.fellows() {
+	for _, peer := range r.fellows {
 		// The one with the lower id goes first, and its probe serves them both.
 		patience := limits.FellowSilence
 		if peer < s.self {
@@ -176,7 +180,8 @@ func (s *Store) plan() *round {
 		}
 	}
 	// A fellow that is offered nothing still learns whether its catalog is behind.
-	for _, peer := range s.fellows() {
+	s.repairs.fellows = s.fellows()
+	for _, peer := range s.repairs.fellows {
 		if _, offered := rd.offers[peer]; !offered && peer != s.self {
 			rd.offers[peer] = offer{}
 		}

@@ -167,12 +167,14 @@ func (s *Store) List(done func([]*Publication, error)) {
 	})
 }
 
-func (s *Store) noticed(_ vri.PeerID, change dht.Change) {
+func (s *Store) noticed(peer vri.PeerID, change dht.Change) {
 	if change == dht.Regained {
 		s.placement.forget()
 		s.currency.doubt()
 	}
-	s.repairSoon()
+	if slices.Contains(s.repairs.fellows, peer) {
+		s.repairSoon()
+	}
 }
 
 func (s *Store) every(period time.Duration, f func()) {
@@ -217,15 +219,23 @@ func (s *Store) serve(svc dht.Service, handler func(request)) {
 	})
 }
 
-// call gives done an empty reply with an error.
+// call gives done an empty reply with an error. Every service may be run twice, so
+// it tries again if the peer is alive and has only restarted or lost touch.
 func (s *Store) call(to vri.PeerID, svc dht.Service, out *wire.Holding, done func(*wire.Holding, error)) {
-	s.dht.Call(to, svc, vri.Control, wire.Marshal(out), func(body []byte, err error) {
+	request, tries := wire.Marshal(out), 3
+	var finish func([]byte, error)
+	finish = func(body []byte, err error) {
+		if tries--; tries > 0 && errors.Is(err, dht.ErrUnreachable) && !s.dht.Suspected(to) {
+			s.dht.Call(to, svc, vri.Control, request, finish)
+			return
+		}
 		reply := new(wire.Holding)
 		if err == nil && proto.Unmarshal(body, reply) != nil {
 			reply, err = new(wire.Holding), errMalformed
 		}
 		done(reply, err)
-	})
+	}
+	s.dht.Call(to, svc, vri.Control, request, finish)
 }
 
 // each starts something for every item, and calls done when all have called next.

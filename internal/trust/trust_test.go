@@ -209,3 +209,31 @@ func TestOpenSSLAcceptsTheChain(t *testing.T) {
 		t.Errorf("%v: %s", err, out)
 	}
 }
+
+func TestVerifyPublisher(t *testing.T) {
+	dir, msg, now := newCluster(t), []byte("a lease"), time.Now()
+	host, operator, leaf := enroll(t, dir, "web", Host), enroll(t, dir, "web", Operator), enroll(t, dir, "edge", Leaf)
+	for id, want := range map[*Identity]string{host: "host/web", operator: "operator/web"} {
+		if got, err := host.VerifyPublisher(id.Certificate(), msg, id.SignLease(msg), now); got != want || err != nil {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
+	}
+	stranger, cert := enroll(t, newCluster(t), "web", Operator), operator.Certificate()
+	for name, c := range map[string]struct {
+		cert, sig []byte
+		want      error
+	}{
+		"another lease":       {cert, operator.SignLease([]byte("another")), ErrBadSignature},
+		"another signer":      {cert, host.SignLease(msg), ErrBadSignature},
+		"a query's signature": {cert, operator.Sign(msg), ErrBadSignature},
+		"a leaf":              {leaf.Certificate(), leaf.SignLease(msg), ErrWrongKind},
+		"another cluster":     {stranger.Certificate(), stranger.SignLease(msg), ErrOtherCluster},
+	} {
+		if _, err := host.VerifyPublisher(c.cert, msg, c.sig, now); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+	if _, err := host.VerifyOperator(cert, msg, operator.SignLease(msg), now); !errors.Is(err, ErrBadSignature) {
+		t.Errorf("a lease passed for a query: %v", err)
+	}
+}

@@ -170,7 +170,9 @@ func TestADirectoryInUseOrFromANewerReleaseIsRefused(t *testing.T) {
 
 func TestScratchFilesHaveNoName(t *testing.T) {
 	dir := t.TempDir()
-	f, err := start(t, dir).Disk().Scratch()
+	disk := start(t, dir).Disk()
+	before, _ := os.ReadDir(dir)
+	f, err := disk.Scratch()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -178,7 +180,7 @@ func TestScratchFilesHaveNoName(t *testing.T) {
 	got := make([]byte, 2)
 	_, writeErr := f.WriteAt([]byte("abc"), 10)
 	_, readErr := f.ReadAt(got, 11)
-	if names, _ := os.ReadDir(dir); errors.Join(writeErr, readErr) != nil || string(got) != "bc" || len(names) != 1 {
+	if names, _ := os.ReadDir(dir); errors.Join(writeErr, readErr) != nil || string(got) != "bc" || len(names) != len(before) {
 		t.Errorf("read %q (%v, %v) in a directory of %v", got, writeErr, readErr, names)
 	}
 }
