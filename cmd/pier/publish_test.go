@@ -287,7 +287,7 @@ func TestStandingPublications(t *testing.T) {
 `))
 	put(t, proxy, accessLogPath, oneRequest)
 	start(t, f.Peers...)
-	hits, teams := rowsOf("hits", "_publisher, host, n"), rowsOf("owners", "ip, team")
+	hits, teams := rowsOf("hits by status", "_publisher, host, n"), rowsOf("owners", "ip, team")
 	awaitAnswer(t, f, proxy, hits, "_publisher,host,n\nhost/host-1,host-1,1\n")
 
 	put(t, host, "/var/log/owners.csv", owners)
