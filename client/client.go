@@ -119,7 +119,7 @@ func (c *Client) release(conn *conn) {
 	const maxIdle = 16
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed || len(c.idle) >= maxIdle {
+	if _, simulated := c.transport.(Simulation); simulated || c.closed || len(c.idle) >= maxIdle {
 		conn.close()
 		return
 	}

@@ -38,7 +38,7 @@ func (q *query) explain(ctx context.Context, s *statement) (*Rows, error) {
 		return nil, locate(err, s.ufl)
 	}
 
-	began := time.Now()
+	began := q.client.now()
 	rows, err := q.send(ctx, s)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (q *query) explain(ctx context.Context, s *statement) (*Rows, error) {
 	report := rows.Report()
 	text := ufl.PrintWith(shown, func(op *opgraph.Op) string { return notes[op] })
 	return planRows(fmt.Sprintf("%s\n-- %s in all; peers run: %d; read %s; sent %s; recoveries: %d", text,
-		roundTime(time.Since(began)), report.PeersRun, size(report.BytesRead), size(report.BytesSent), report.Recoveries), report), nil
+		roundTime(q.client.now().Sub(began)), report.PeersRun, size(report.BytesRead), size(report.BytesSent), report.Recoveries), report), nil
 }
 
 func describeWork(op *wire.OperatorWork) string {

@@ -141,7 +141,7 @@ func (c *Client) Withdraw(ctx context.Context, table string) error {
 	if err != nil {
 		return err
 	}
-	now := time.Now().UnixNano()
+	now := c.now().UnixNano()
 	request := &wire.PublishRequest{Lease: c.signLease(&wire.Lease{Table: table, Issued: now, Expires: now})}
 	err = c.converse(ctx, limits.PublishWait, func(x *exchange) error {
 		_, err := x.ask(request)

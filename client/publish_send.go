@@ -24,11 +24,11 @@ func (p *Publication) send(ctx context.Context, patience time.Duration) (Receipt
 	const mostCopies = 4
 	var receipt Receipt
 	for {
-		began := time.Now()
+		began := p.client.now()
 		receipt.Expires = began.Add(p.lifetime)
 		sent, err := p.offer(ctx, p.lease(began), patience)
 		receipt.BytesSent += sent
-		took := time.Since(began)
+		took := p.client.now().Sub(began)
 		_, refused := errors.AsType[*FailedError](err)
 		stale := err == nil && took > min(p.lifetime/100, time.Second) || refused && took > p.lifetime
 		switch {

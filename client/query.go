@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -31,7 +30,7 @@ func (c *Client) Query(ctx context.Context, text string, opts Options) (*Rows, e
 	if err != nil {
 		return nil, err
 	}
-	q := &query{client: c, conn: conn, opts: opts, settings: settings, started: time.Now()}
+	q := &query{client: c, conn: conn, opts: opts, settings: settings, started: c.now()}
 	rows, err := q.run(ctx, text)
 	// A plan made from what the client remembered gets a fresh look before it is
 	// called bad.
@@ -96,15 +95,14 @@ func (q *query) send(ctx context.Context, s *statement) (*Rows, error) {
 	if q.sent && timeout >= time.Second {
 		// Asking the fleet about its tables has used some of the time.
 		tenth := timeout / 10
-		left = max(timeout-time.Since(q.started).Truncate(tenth), tenth)
+		left = max(timeout-q.client.now().Sub(q.started).Truncate(tenth), tenth)
 	}
 	q.sent = true
 	spec := &wire.Query{
-		Version: wire.Version, Id: make([]byte, 16), Text: []byte(s.ufl), Proxy: q.conn.proxy,
+		Version: wire.Version, Id: q.client.newQueryID(), Text: []byte(s.ufl), Proxy: q.conn.proxy,
 		Now: q.started.UnixNano(), Expires: q.started.Add(timeout).UnixNano(), TimeoutNanos: int64(left),
 		Memory: q.settings.memory, BatchRows: uint32(q.settings.batchRows), Analyze: s.analyze, Shapes: q.shapes,
 	}
-	_, _ = rand.Read(spec.Id) // It never fails.
 	var frames [][]byte
 	total := 0
 	for _, name := range s.inputs() {

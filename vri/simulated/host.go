@@ -91,6 +91,7 @@ type Process struct {
 	dead   bool
 	pauses int
 	held   []*event
+	onEnd  []func()
 
 	tasks    map[uint64]*task
 	lastTask uint64
@@ -98,6 +99,9 @@ type Process struct {
 	receiver vri.Receiver
 	learned  map[vri.PeerID][]string
 }
+
+// OnCrash has f run once the process has ended.
+func (p *Process) OnCrash(f func()) { p.onEnd = append(p.onEnd, f) }
 
 // Now implements vri.Runtime.
 func (p *Process) Now() time.Time { return p.host.world.Now().Add(p.host.Skew) }

@@ -105,7 +105,11 @@ func (p *Process) Send(id vri.PeerID, lane vri.Lane, msg []byte) {
 	}
 	way := w.wire(from, to)
 	breaks := way.breaks
-	way.arrival[lane] = max(way.arrival[lane], w.Elapsed()+w.Latency(from, to, lane, len(msg)))
+	latency := w.Latency(from, to, lane, len(msg))
+	if w.Delay != nil {
+		latency += w.Delay(from, to)
+	}
+	way.arrival[lane] = max(way.arrival[lane], w.Elapsed()+latency)
 	target.After(way.arrival[lane]-w.Elapsed(), func() {
 		if p.dead || way.breaks != breaks || target.receiver == nil || w.isBlocked(from, to) {
 			return

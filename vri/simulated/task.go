@@ -86,4 +86,7 @@ func (p *Process) unwind() {
 	for _, number := range slices.Backward(slices.Sorted(maps.Keys(p.tasks))) {
 		p.tasks[number].stop()
 	}
+	for _, f := range p.onEnd {
+		f()
+	}
 }

@@ -23,6 +23,8 @@ type World struct {
 	// Latency is how long a message takes. Order within a lane is kept whatever
 	// it returns. It starts as one to two milliseconds.
 	Latency func(from, to *Host, lane vri.Lane, size int) time.Duration
+	// Delay, if set, is added to each message's latency.
+	Delay func(from, to *Host) time.Duration
 	// Lose, if set, picks messages to lose without telling anyone.
 	Lose func(from, to *Host, lane vri.Lane) bool
 
@@ -33,6 +35,7 @@ type World struct {
 	wires   map[[2]int]*wire
 	blocked func(from, to *Host) bool
 	running *task
+	outside *Host
 
 	mu        sync.Mutex // Post may be called from any goroutine
 	events    eventHeap
@@ -52,11 +55,11 @@ func New(seed uint64) *World {
 	return w
 }
 
-// epoch is when every world begins, in Unix seconds: the start of 2026.
-const epoch = 1767225600
+// Epoch is when every world begins: the start of 2026.
+func Epoch() time.Time { return time.Unix(1767225600, 0).UTC() }
 
 // Now is the true time.
-func (w *World) Now() time.Time { return time.Unix(epoch, w.elapsed.Load()).UTC() }
+func (w *World) Now() time.Time { return Epoch().Add(w.Elapsed()) }
 
 // Elapsed is the time since the world began.
 func (w *World) Elapsed() time.Duration { return time.Duration(w.elapsed.Load()) }
@@ -91,7 +94,19 @@ func (w *World) Close() {
 	for _, h := range w.hosts {
 		h.Crash()
 	}
+	if w.outside != nil {
+		w.outside.Crash()
+	}
 	w.Run(0)
+}
+
+// Outside is a process on no network, for tasks that drive the world.
+func (w *World) Outside() *Process {
+	if w.outside == nil {
+		w.outside = &Host{Index: -1, world: w}
+		w.outside.Start()
+	}
+	return w.outside.process
 }
 
 func (w *World) schedule(p *Process, d time.Duration, f func()) *event {
