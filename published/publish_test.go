@@ -385,3 +385,15 @@ func TestHoldersCheckForThemselves(t *testing.T) {
 	}
 	f.allRead("t", r)
 }
+
+func TestAProxyThatWasCutOffUsesEveryHolder(t *testing.T) {
+	seeds(t, 4, func(t *testing.T, seed uint64) {
+		f := newFleet(t, seed, 5)
+		proxy, r := f.any(), f.rows("a", "t", 100)
+		f.Partition(proxy.Host)
+		f.Run(time.Minute)
+		f.Heal()
+		f.publish(proxy, r, hour)
+		f.placed(r)
+	})
+}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pierql/pier/dht"
@@ -139,7 +141,7 @@ func (u *Upload) shares() (map[vri.PeerID][]uint32, error) {
 }
 
 // stage has every keeper admit the lease, and returns what each holder lacks. It
-// starts again if one of them fails, since the holders are then others.
+// starts again if the holders change meanwhile.
 func (u *Upload) stage(rounds int, done func(lacking map[vri.PeerID][]uint32, err error)) {
 	shares, err := u.shares()
 	if err == nil && rounds == 0 {
@@ -171,7 +173,8 @@ func (u *Upload) stage(rounds int, done func(lacking map[vri.PeerID][]uint32, er
 			}
 		})
 	}, func() {
-		if again && refusal == nil {
+		now, _ := u.shares()
+		if refusal == nil && (again || !maps.EqualFunc(shares, now, slices.Equal)) {
 			u.stage(rounds-1, done)
 		} else {
 			done(lacking, refusal)
