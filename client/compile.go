@@ -72,10 +72,10 @@ func (q *query) compileUFL(ctx context.Context, text string, cat *catalog) (*sta
 		return nil, err
 	}
 	changed := false
-	plan.Walk(func(_ *opgraph.Graph, op *opgraph.Op) {
+	plan.Walk(func(g *opgraph.Graph, op *opgraph.Op) {
 		if err == nil {
 			var resolved bool
-			resolved, err = cat.resolve(ctx, op)
+			resolved, err = cat.resolve(ctx, g, op)
 			changed = changed || resolved
 		}
 	})

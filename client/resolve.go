@@ -66,7 +66,7 @@ func (c *conn) askTable(ctx context.Context, name string) (*wire.PublishedTable,
 
 // resolve fills in what hand-written UFL may leave out about a table, and reports
 // whether there was any.
-func (c *catalog) resolve(ctx context.Context, op *opgraph.Op) (bool, error) {
+func (c *catalog) resolve(ctx context.Context, g *opgraph.Graph, op *opgraph.Op) (bool, error) {
 	switch spec := op.Spec.(type) {
 	case *opgraph.Scan:
 		if table, ok := c.table(spec.Table); !ok || table.Columns != nil || spec.Columns != nil {
@@ -83,6 +83,11 @@ func (c *catalog) resolve(ctx context.Context, op *opgraph.Op) (bool, error) {
 		table, columns, err := c.publishedColumns(ctx, spec.Table, op.Pos)
 		if err != nil {
 			return false, err
+		}
+		if !laidOut && table.Replicated && g.On == opgraph.OnOwners {
+			name := expr.QuoteName(spec.Table)
+			return false, expr.Errorf(op.Pos, "table %s is replicated: write \"read %s replicated\" for all its rows on every owner, "+
+				"or \"read %s by %s\" for each row once", name, name, name, expr.QuoteName(string(table.Key)))
 		}
 		if !laidOut {
 			if spec.Replicated = table.Replicated; !spec.Replicated {
