@@ -3,6 +3,7 @@ package sql_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -114,10 +115,23 @@ func (c *catalog) compile(t *testing.T, query, join string) (string, error) {
 		for name, input := range c.inputs {
 			inputs[name] = input.Columns
 		}
-		_, err = opgraph.Check(plan, opgraph.Catalog{Tables: c.Tables(), Inputs: inputs}, now)
+		var checked *opgraph.Checked
+		if checked, err = opgraph.Check(plan, opgraph.Catalog{Tables: c.Tables(), Inputs: inputs}, now); err == nil {
+			err = checkOrder(checked)
+		}
 	}
 	if err != nil {
 		t.Errorf("a peer would refuse the plan of\n%.2000s\n%v\n%.5000s", query, err, text)
 	}
 	return text, nil
+}
+
+// checkOrder wants each opgraph to send only to later ones, which rules out cycles.
+func checkOrder(checked *opgraph.Checked) error {
+	for _, ns := range checked.Namespaces {
+		if graphs := checked.Plan.Graphs; slices.Index(graphs, ns.From) >= slices.Index(graphs, ns.To) {
+			return fmt.Errorf("the namespace %s goes backwards", ns.Name)
+		}
+	}
+	return nil
 }

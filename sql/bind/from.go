@@ -101,7 +101,7 @@ func (b *binder) source(source *syntax.Source, s, lateral *scope) (*joined, erro
 	}
 	result.node, result.order = rel.node, rel.order
 	if result.cols, err = renamed(rel.cols, name, names); name.Name != "" {
-		result.tables = []namedTable{{name, result.cols}}
+		result.tables = []namedTable{{name, result.cols, source.Alias == nil && source.Table.Arguments != nil}}
 	}
 	return result, err
 }
@@ -184,7 +184,7 @@ func (b *binder) using(join *syntax.Join, kind opgraph.JoinKind, left, right, bo
 		conds, cols = append(conds, cond), append(cols, column{name: name.Name, id: id})
 	}
 	paired := namesOf(cols)
-	both.cols = append(cols, slices.DeleteFunc(both.cols, func(c column) bool { return slices.Contains(paired, c.name) })...)
+	both.cols = slices.Concat(cols, slices.DeleteFunc(both.cols, func(c column) bool { return slices.Contains(paired, c.name) }))
 	return logical.All(conds), items, nil
 }
 

@@ -244,7 +244,7 @@ func (b *binder) union(pos expr.Pos, branches []*relation) (*relation, error) {
 	var inputs []*logical.Node
 	var from [][]logical.ID
 	for len(branches) > 0 {
-		if err := b.countSource(pos); err != nil {
+		if err := b.checkColumns(pos, len(types)); err != nil {
 			return nil, err
 		}
 		if !branches[0].constant {
@@ -339,9 +339,6 @@ func (b *binder) values(rows []*syntax.Row, s *scope) (*relation, error) {
 		for i, o := range list {
 			branches[r].cols[i] = column{name: o.name, literal: o.literal}
 		}
-	}
-	if err := b.checkColumns(posOf(rows[0].Pos), len(names)); err != nil {
-		return nil, err
 	}
 	return b.union(posOf(rows[0].Pos), branches)
 }

@@ -30,6 +30,8 @@ type visible struct {
 type namedTable struct {
 	name ufl.Ident
 	cols []column
+	// unaliased marks a table with arguments, whose name two may share unless it is used.
+	unaliased bool
 }
 
 func posOf(p lexer.Position) expr.Pos { return ufl.Pos(p) }
@@ -42,11 +44,17 @@ func namesOf(cols []column) []string {
 	return names
 }
 
+func (t namedTable) sameName(other namedTable) bool { return t.name.Name == other.name.Name }
+
+func twoTables(pos expr.Pos, t namedTable) error {
+	return expr.Errorf(pos, "two tables are named %q; give one an alias", t.name.Name)
+}
+
 // beside is what v and other offer together.
 func (v visible) beside(other visible) (visible, error) {
 	for _, t := range other.tables {
-		if slices.ContainsFunc(v.tables, func(old namedTable) bool { return old.name.Name == t.name.Name }) {
-			return v, expr.Errorf(t.name.Pos, "two tables are named %q; give one an alias", t.name.Name)
+		if !t.unaliased && slices.ContainsFunc(v.tables, t.sameName) {
+			return v, twoTables(t.name.Pos, t)
 		}
 	}
 	return visible{tables: slices.Concat(v.tables, other.tables), cols: slices.Concat(v.cols, other.cols)}, nil
@@ -112,11 +120,15 @@ func suggestColumn(name string, cols []column) string {
 func (s *scope) table(name *ufl.Name, prefix []string) ([]column, error) {
 	var known []string
 	for in := s; in != nil; in = in.parent {
-		for _, t := range in.tables {
-			if len(prefix) == 1 && t.name.Name == prefix[0] {
+		for i, t := range in.tables {
+			switch {
+			case len(prefix) > 1 || t.name.Name != prefix[0]:
+				known = append(known, t.name.Name)
+			case slices.ContainsFunc(in.tables[i+1:], t.sameName):
+				return nil, twoTables(name.Position(), t)
+			default:
 				return t.cols, nil
 			}
-			known = append(known, t.name.Name)
 		}
 	}
 	table, hint := strings.Join(prefix, "."), ""

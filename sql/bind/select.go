@@ -156,7 +156,7 @@ func position(clause string, e ufl.Expr, list []output) (int, error) {
 	case value.Type != batch.IntType:
 		return -1, nil
 	case value.Value.Int < 1 || value.Value.Int > int64(len(list)):
-		return 0, expr.Errorf(e.Position(), "%s %d is not in the select list, which has %d columns", clause, value.Value.Int, len(list))
+		return 0, expr.Errorf(e.Position(), "%s %d is not in the select list, which ends at %d", clause, value.Value.Int, len(list))
 	}
 	return int(value.Value.Int) - 1, nil
 }

@@ -122,7 +122,7 @@ func (k *block) filter(cond *expr.Expr) error {
 	conjuncts := expr.Conjuncts(cond)
 	plain := slices.DeleteFunc(slices.Clone(conjuncts), k.hasSubquery)
 	conjuncts = slices.DeleteFunc(conjuncts, func(e *expr.Expr) bool { return !k.hasSubquery(e) })
-	k.node = k.node.Where(plain...)
+	k.node = k.node.Where(k.afterCorrelated(plain)...)
 	for _, conjunct := range conjuncts {
 		mark, kind := conjunct, opgraph.Semi
 		if logical.IsCall(conjunct, "not") {
@@ -142,6 +142,23 @@ func (k *block) filter(cond *expr.Expr) error {
 		}
 	}
 	return nil
+}
+
+// afterCorrelated ties each condition that can fail to those that read an outer
+// query. It must see only the rows that they pick, however the subquery is unnested.
+func (k *block) afterCorrelated(conds []*expr.Expr) []*expr.Expr {
+	var picking []*expr.Expr
+	for _, cond := range conds {
+		if len(picking) < maxGuards && !logical.Reads(cond).Within(k.node.Cols) && logical.Safe(cond) {
+			picking = append(picking, cond)
+		}
+	}
+	for i, cond := range conds {
+		if picking != nil && logical.Reads(cond).Within(k.node.Cols) && cond.CanFail() {
+			conds[i] = logical.When(logical.All(picking), cond)
+		}
+	}
+	return conds
 }
 
 // step is an argument of a call, on the way down to a subquery.

@@ -18,11 +18,15 @@ type joinSearch struct {
 
 func (s *search) join(c *choices, op *logical.Join, equal []logical.Equality, left, right *choices) {
 	j := joinSearch{s, c, op, equal}
-	j.offer(Cheapest, left.atProxy, right.atProxy)
 	keepsLeft := op.Kind != opgraph.Inner && op.Kind != opgraph.Semi && op.Kind != opgraph.Right
 	keepsRight := op.Kind == opgraph.Right || op.Kind == opgraph.Full
 	// The row of a silent host must not depend on any peer but the proxy.
-	if s.hosts == 1 || keepsLeft && left.roster || keepsRight && right.roster {
+	onlyAtProxy := s.hosts == 1 || keepsLeft && left.roster || keepsRight && right.roster
+	// Tables that can be joined on their hosts are, however many rows that seems to make.
+	if !onlyAtProxy && j.inPlace(OnHosts, left, right) {
+		return
+	}
+	if j.offer(Cheapest, left.atProxy, right.atProxy); onlyAtProxy {
 		return
 	}
 	if !keepsRight {
@@ -70,12 +74,22 @@ func (j joinSearch) partitioned(left, right *choices) {
 			_, keys := sides(on)
 			j.offer(Symmetric, l, j.rehash(right.cheapest, keys))
 		}
+	}
+	j.inPlace(OnOwners, left, right)
+}
+
+// inPlace offers the plans whose sides are both in a place and spread by equal
+// keys, and reports whether there are any.
+func (j joinSearch) inPlace(place Place, left, right *choices) (found bool) {
+	for _, l := range left.plans {
 		for _, r := range right.plans {
-			if l.Where.Place == r.Where.Place && len(l.Where.Keys) == len(r.Where.Keys) && j.matching(l.Where, r.Where) != nil {
+			if l.Where.Place == place && r.Where.Place == place && len(l.Where.Keys) == len(r.Where.Keys) && j.matching(l.Where, r.Where) != nil {
 				j.offer(j.strategy, l, r)
+				found = true
 			}
 		}
 	}
+	return found
 }
 
 // matching finds an equality for each key that the sides are spread by, or gives

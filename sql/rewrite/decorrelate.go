@@ -96,16 +96,12 @@ func (r rules) hoistMap(join logical.Join, left, right *logical.Node) *logical.N
 	if logical.Needs(&join).Meets(logical.Defines(right.Op)) {
 		return nil
 	}
-	matched := r.Define("matched", logical.Bool(true))
 	pulled, conds, ok := r.pullConditions(below, below.Outer)
 	if !ok {
 		return nil
 	}
 	join.On = withConditions(join.On, left, conds)
-	items = slices.Clone(items)
-	for i := range items {
-		items[i].Expr = logical.When(r.Ref(matched.ID), items[i].Expr)
-	}
+	matched, items := r.ifMatched(items)
 	return logical.New(&join, left, r.decorrelate(pulled).With(matched)).With(items...)
 }
 

@@ -13,35 +13,21 @@ import (
 type region struct {
 	inputs []*logical.Node
 	conds  []*expr.Expr
-	// late are the Maps that wait until after the joins, outermost first.
-	late [][]logical.Item
 }
 
-// add takes n apart. tested is the columns that the conditions above it read.
-func (g *region) add(n *logical.Node, tested logical.Set) {
+func (g *region) add(n *logical.Node) {
 	switch op := n.Op.(type) {
 	case *logical.Join:
 		if op.Kind == opgraph.Inner && !n.Volatile() {
-			tested = tested.Union(logical.Needs(op))
-			g.add(unsorted(n.Inputs[0]), tested)
-			g.add(unsorted(n.Inputs[1]), tested)
+			g.add(unsorted(n.Inputs[0]))
+			g.add(unsorted(n.Inputs[1]))
 			g.conds = append(g.conds, simplify(op.On)...)
 			return
 		}
 	case *logical.Filter:
 		if !n.Volatile() {
-			g.add(n.Inputs[0], tested.Union(logical.Needs(op)))
+			g.add(n.Inputs[0])
 			g.conds = append(g.conds, simplify(op.Conds)...)
-			return
-		}
-	case *logical.Map:
-		// PostgreSQL computes a subquery's columns only for the rows that survive.
-		late, early := split(op.Items, func(item logical.Item) bool {
-			return item.Expr.CanFail() && !item.Expr.Volatile() && !tested.Has(item.ID)
-		})
-		if len(late) > 0 {
-			g.late = append(g.late, late)
-			g.add(n.Inputs[0].With(early...), tested)
 			return
 		}
 	}
@@ -52,11 +38,9 @@ func (g *region) add(n *logical.Node, tested logical.Set) {
 // reads one input to that input.
 func (r rules) pushIntoProduct(n *logical.Node, conds []*expr.Expr) *logical.Node {
 	var g region
-	conds = slices.Concat(simplify(n.Op.(*logical.Join).On), conds)
-	tested := logical.Reads(conds...)
-	g.add(n.Inputs[0], tested)
-	g.add(n.Inputs[1], tested)
-	conds = append(g.conds, conds...)
+	g.add(n.Inputs[0])
+	g.add(n.Inputs[1])
+	conds = slices.Concat(g.conds, simplify(n.Op.(*logical.Join).On), conds)
 	if slices.ContainsFunc(conds, neverTrue) {
 		return logical.New(&logical.Values{Cols: n.Cols})
 	}
@@ -88,11 +72,7 @@ func (r rules) pushIntoProduct(n *logical.Node, conds []*expr.Expr) *logical.Nod
 		}
 		g.inputs[i] = r.pushFilters(in, own[i])
 	}
-	n = logical.New(&logical.Product{Conds: joining}, g.inputs...).Where(above...)
-	for _, items := range slices.Backward(g.late) {
-		n = n.With(items...)
-	}
-	return n
+	return logical.New(&logical.Product{Conds: joining}, g.inputs...).Where(above...)
 }
 
 // transitive gives what follows for other columns from those of facts that test

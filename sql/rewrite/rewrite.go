@@ -22,6 +22,7 @@ func Apply(q *logical.Query, out logical.Output) *logical.Node {
 	root := r.inlineSingleUses(out.Node)
 	root = pruneColumns(root, wanted)
 	root = everywhere(root, r.decorrelate)
+	root = everywhere(root, r.postponeFailures)
 	root = everywhere(root, func(n *logical.Node) *logical.Node { return r.pushFilters(n, nil) })
 	root = pruneColumns(root, wanted)
 	root = everywhere(root, r.groupDistinctTwice)
