@@ -102,12 +102,29 @@ func (r rules) substitute(conds []*expr.Expr, values map[logical.ID]*expr.Expr) 
 	return result
 }
 
+// pushIntoUnion also drops the branches that conds leave empty.
 func (r rules) pushIntoUnion(op *logical.Union, inputs []*logical.Node, conds []*expr.Expr) *logical.Node {
-	inputs = slices.Clone(inputs)
+	union := &logical.Union{Cols: op.Cols}
+	var kept []*logical.Node
 	for i, in := range inputs {
-		inputs[i] = r.pushFilters(in, r.renaming(op.Cols, op.From[i]).Each(conds))
+		if in = r.pushFilters(in, r.renaming(op.Cols, op.From[i]).Each(conds)); !isEmpty(in) {
+			union.From, kept = append(union.From, op.From[i]), append(kept, in)
+		}
 	}
-	return logical.New(op, inputs...)
+	if kept == nil {
+		return logical.New(&logical.Values{Cols: op.Cols})
+	}
+	return logical.New(union, kept...)
+}
+
+func isEmpty(n *logical.Node) bool {
+	switch op := n.Op.(type) {
+	case *logical.Map, *logical.Filter:
+		return isEmpty(n.Inputs[0])
+	case *logical.Values:
+		return len(op.Rows) == 0
+	}
+	return false
 }
 
 func (r rules) pushIntoJoin(join logical.Join, left, right *logical.Node, conds []*expr.Expr) *logical.Node {
