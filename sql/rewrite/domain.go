@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql/logical"
 )
@@ -20,12 +21,13 @@ type domain struct {
 
 // joinThroughDomain makes any dependent join a plain one.
 func (r rules) joinThroughDomain(join logical.Join, left, right *logical.Node) *logical.Node {
-	rows := &logical.Shared{Name: "outer", Input: left}
 	guards, others := guardsOf(join.On, left)
 	right = right.Where(others...)
-	read := right.Outer.Union(logical.Reads(guards...))
+	left, outer := r.withSpellings(left, right.Outer)
+	rows := &logical.Shared{Name: "outer", Input: left}
+	read := outer.Union(logical.Reads(guards...))
 	reader, cols := r.Reuse(rows, read)
-	d := domain{rules: r, outer: right.Outer, from: pick(cols, read, right.Outer)}
+	d := domain{rules: r, outer: outer, from: pick(cols, read, outer)}
 	reader = reader.Where(r.renaming(read, cols).Each(guards)...)
 	d.values = &logical.Shared{Name: "domain", Input: reader.Distinct(d.from)}
 
@@ -33,6 +35,18 @@ func (r rules) joinThroughDomain(join logical.Join, left, right *logical.Node) *
 	join.On = slices.Concat(d.same(d.outer, copies), guards)
 	left = logical.New(&logical.Reuse{Shared: rows, Cols: left.Cols, From: left.Cols})
 	return logical.New(&join, left, r.decorrelate(right))
+}
+
+// withSpellings adds to n, and to cols, the text of each of cols whose equal values
+// a subquery could tell apart, such as 1 month and 30 days.
+func (r rules) withSpellings(n *logical.Node, cols logical.Set) (*logical.Node, logical.Set) {
+	var texts []logical.Item
+	for _, id := range cols {
+		if !equalMeansSame(r.Column(id).Type) {
+			texts = append(texts, r.Define("spelling", expr.Cast(r.Ref(id), batch.TextType)))
+		}
+	}
+	return n.With(texts...), cols.Union(logical.Defines(&logical.Map{Items: texts}))
 }
 
 // push runs n for each row of the domain. The result has that row in the
