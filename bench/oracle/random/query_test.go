@@ -139,7 +139,8 @@ func (g *generator) grouping(kinds []*kind, s scope) (string, scope) {
 		if key := &grouped.columns[0]; g.chance(25) {
 			key.name, key.private = fmt.Sprintf("coalesce(%s, %s)", key.name, g.expression(key.kind, scope{columns: s.columns}, 1)), true
 		}
-		clauses = " GROUP BY " + list(grouped.columns, func(c column) string { return c.name })
+		clauses = fmt.Sprintf(g.oneOf(" GROUP BY %s", " GROUP BY %s", " GROUP BY %s", " GROUP BY %s", " GROUP BY ROLLUP (%s)"),
+			list(grouped.columns, func(c column) string { return c.name }))
 	}
 	for _, k := range kinds {
 		grouped.columns = append(grouped.columns, column{name: g.aggregate(k, s, ""), kind: k, private: true})

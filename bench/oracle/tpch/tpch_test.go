@@ -36,6 +36,14 @@ func scattered(t *testing.T, d *Data) func(string) []string {
 	return func(query string) []string { return append(connect, Over(query, "parquet", dir)) }
 }
 
+// cramped is scattered, with every join rehashed and too little memory to hold it.
+func cramped(t *testing.T, d *Data) func(string) []string {
+	arguments := scattered(t, d)
+	return func(query string) []string {
+		return append([]string{"--set", "memory=1MB", "--set", "join=symmetric"}, arguments(query)...)
+	}
+}
+
 // startFleet starts five peers, and gives the flags that reach them.
 func startFleet(t *testing.T) (*fleet.Fleet, []string) {
 	f, err := fleet.New(binary, t.TempDir(), fleet.Names(5)...)
@@ -55,7 +63,7 @@ func TestQueriesMatchDuckDB(t *testing.T) {
 			t.Fatalf("DuckDB gives no rows for query %d: %v", i+1, err)
 		}
 	}
-	for name, prepare := range map[string]mode{"embedded": embedded, "scattered": scattered} {
+	for name, prepare := range map[string]mode{"embedded": embedded, "scattered": scattered, "cramped": cramped} {
 		t.Run(name, func(t *testing.T) {
 			arguments := prepare(t, d)
 			for i, query := range d.Queries {
