@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	_ "github.com/duckdb/duckdb-go/v2"
-
+	"github.com/pierql/pier/bench/oracle/duckdb"
 	"github.com/pierql/pier/internal/generate"
 )
 
@@ -44,7 +43,7 @@ func (b *bench) logs() error {
 	if err != nil {
 		return err
 	}
-	db, err := sql.Open("duckdb", "")
+	db, err := duckdb.Open()
 	if err != nil {
 		return err
 	}
@@ -73,33 +72,5 @@ func (b *bench) logs() error {
 }
 
 func duck(db *sql.DB, query string) contender {
-	return func() (answer, error) {
-		rows, err := db.Query(query)
-		if err != nil {
-			return nil, err
-		}
-		defer rows.Close()
-		columns, err := rows.Columns()
-		if err != nil {
-			return nil, err
-		}
-		cells := make([]any, len(columns))
-		for i := range cells {
-			cells[i] = new(any)
-		}
-		var got answer
-		for rows.Next() {
-			if err := rows.Scan(cells...); err != nil {
-				return nil, err
-			}
-			row := make([]string, len(cells))
-			for i, cell := range cells {
-				if v := *cell.(*any); v != nil {
-					row[i] = fmt.Sprint(v)
-				}
-			}
-			got = append(got, row)
-		}
-		return got, rows.Err()
-	}
+	return func() (answer, error) { return duckdb.Rows(db, query) }
 }

@@ -1,46 +1,16 @@
 package tpch
 
 import (
-	"database/sql"
-	"fmt"
 	"strconv"
 	"strings"
-	"time"
+
+	"github.com/pierql/pier/bench/oracle/duckdb"
 )
 
 // Answer is DuckDB's rows for a query, as Rounded text.
 func (d *Data) Answer(query string) ([][]string, error) {
-	rows, err := d.Query(query)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	cells := make([]any, len(columns))
-	for i := range cells {
-		cells[i] = new(sql.Null[any])
-	}
-	var answer [][]string
-	for rows.Next() {
-		if err := rows.Scan(cells...); err != nil {
-			return nil, err
-		}
-		row := make([]string, len(cells))
-		for i, cell := range cells {
-			switch v := cell.(*sql.Null[any]).V.(type) {
-			case nil:
-			case time.Time:
-				row[i] = v.Format(time.DateOnly)
-			default:
-				row[i] = fmt.Sprint(v)
-			}
-		}
-		answer = append(answer, row)
-	}
-	return Rounded(answer), rows.Err()
+	rows, err := duckdb.Rows(d.DB, query)
+	return Rounded(rows), err
 }
 
 // Rounded spells each fraction alike, in place. DuckDB divides in floating point

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "github.com/duckdb/duckdb-go/v2" // the driver
+	"github.com/pierql/pier/bench/oracle/duckdb"
 )
 
 // Tables names the tables.
@@ -24,7 +24,7 @@ type Data struct {
 
 // Generate makes the tables at a scale factor.
 func Generate(scale float64) (*Data, error) {
-	db, err := sql.Open("duckdb", "?autoinstall_known_extensions=false")
+	db, err := duckdb.Open()
 	if err != nil {
 		return nil, err
 	}
