@@ -7,7 +7,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pierql/pier/dht"
-	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/vri"
 )
@@ -146,7 +145,7 @@ func (s *Store) onReplicas(place dht.Key, visit func(vri.PeerID, func(error)), d
 	var pending int
 	var advance func()
 	advance = func() {
-		for _, peer := range s.dht.Nearest(place, limits.SoftReplicas) {
+		for _, peer := range s.dht.Nearest(place, s.replicas) {
 			if slices.Contains(visited, peer) {
 				continue
 			}

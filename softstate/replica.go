@@ -116,7 +116,7 @@ func (s *Store) repair() {
 	var expired, strays []*held
 	for _, sp := range byKey(s.spaces) {
 		for _, g := range sp.sorted() {
-			holders := s.dht.Nearest(g.place, limits.SoftReplicas)
+			holders := s.dht.Nearest(g.place, s.replicas)
 			for _, h := range byKey(g.objects) {
 				if s.expired(h) {
 					expired = append(expired, h)

@@ -54,6 +54,8 @@ type Object struct {
 type Store struct {
 	rt  vri.Runtime
 	dht *dht.DHT
+	// replicas is how many peers hold each object.
+	replicas int
 
 	spaces  map[string]*space
 	bytes   int
@@ -99,7 +101,7 @@ func (h *held) newerThan(other *held) bool {
 // New loads the objects on this peer's disk and starts serving them.
 func New(rt vri.Runtime, d *dht.DHT) (*Store, error) {
 	s := &Store{
-		rt: rt, dht: d,
+		rt: rt, dht: d, replicas: limits.SoftReplicas,
 		spaces:  map[string]*space{},
 		newData: map[string][]func(Object){},
 		upcalls: map[string]Upcall{},
@@ -113,6 +115,10 @@ func New(rt vri.Runtime, d *dht.DHT) (*Store, error) {
 	rt.Post(s.repairSoon)
 	return s, nil
 }
+
+// SetReplicas changes how many peers hold each object, for an experiment. Every
+// peer must be given the same number.
+func (s *Store) SetReplicas(n int) { s.replicas = n }
 
 // LocalScan returns the live objects of a namespace that this peer holds, as
 // owner or as replica, in order of key and suffix.

@@ -30,6 +30,10 @@ import (
 type Config struct {
 	Seed  uint64
 	Peers int
+	// Topology and Congestion are the network. Without a Topology, which serves one
+	// fleet only, any message takes one to two milliseconds.
+	Topology   simulated.Topology
+	Congestion simulated.Congestion
 	// Joining fills the routing tables by lookups through a seed. Otherwise each
 	// bucket is given a random choice of the peers that belong in it.
 	Joining bool
@@ -38,11 +42,16 @@ type Config struct {
 	Roster bool
 	// Published has the peers hold published tables.
 	Published bool
+	// Replicas, if set, is how many peers hold each object of soft state.
+	Replicas int
 	// Records is the length of each of a host's generated files.
 	Records int
 	// Sources, if set, gives the tables of a peer that is starting, in place of
 	// the generated ones.
 	Sources func(*Peer) []access.Source
+	// Pulse, if set, is called often, with how many of the first peers have started
+	// and the simulated time. If it returns false the fleet halts.
+	Pulse func(started int, elapsed time.Duration) bool
 }
 
 // Fleet is a simulated world with a peer on each host.
@@ -77,9 +86,12 @@ func New(cfg Config) (*Fleet, error) {
 	for range cfg.Peers {
 		f.addHost()
 	}
+	f.Topology, f.Congestion = cfg.Topology, cfg.Congestion
+	started := 0
+	f.Pulse = func() bool { return cfg.Pulse == nil || cfg.Pulse(started, f.Elapsed()) }
 	for _, p := range f.Peers {
 		p.Restart()
-		if !f.RunUntil(time.Minute, p.Ready) {
+		if started++; !f.RunUntil(time.Minute, p.Ready) || !f.Pulse() {
 			f.Close()
 			return nil, fmt.Errorf("simulated peer %s did not join within a minute", p.Name)
 		}
@@ -110,6 +122,32 @@ func (f *Fleet) Join() *Peer {
 // Live returns the peers that are up.
 func (f *Fleet) Live() []*Peer {
 	return slices.DeleteFunc(slices.Clone(f.Peers), func(p *Peer) bool { return !p.Up() })
+}
+
+// Kill crashes that many live peers, chosen at random, but not the one to spare.
+func (f *Fleet) Kill(n int, spare *Peer) (killed []*Peer) {
+	live := slices.DeleteFunc(f.Live(), func(p *Peer) bool { return p == spare })
+	for _, i := range f.Rand().Perm(len(live))[:min(n, len(live))] {
+		live[i].Crash()
+		killed = append(killed, live[i])
+	}
+	return killed
+}
+
+// ResetTraffic sets every peer's counts of messages to zero.
+func (f *Fleet) ResetTraffic() {
+	for _, p := range f.Peers {
+		p.Sent, p.Received = simulated.Traffic{}, simulated.Traffic{}
+	}
+}
+
+// Traffic returns what all peers have sent, and the most that any has received.
+func (f *Fleet) Traffic() (sent, busiest simulated.Traffic) {
+	for _, p := range f.Peers {
+		sent.Messages, sent.Bytes = sent.Messages+p.Sent.Messages, sent.Bytes+p.Sent.Bytes
+		busiest.Messages, busiest.Bytes = max(busiest.Messages, p.Received.Messages), max(busiest.Bytes, p.Received.Bytes)
+	}
+	return sent, busiest
 }
 
 // Ready reports whether the peer is up, has joined and takes clients.
@@ -154,6 +192,9 @@ func (p *Peer) assemble() (err error) {
 	p.DHT = dht.New(rt, rt, p.Table)
 	if p.Store, err = softstate.New(rt, p.DHT); err != nil {
 		return err
+	}
+	if cfg.Replicas > 0 {
+		p.Store.SetReplicas(cfg.Replicas)
 	}
 	if cfg.Roster {
 		if p.Roster, err = roster.New(rt, p.DHT, p.Store, p.member()); err != nil {

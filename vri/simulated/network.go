@@ -104,19 +104,27 @@ func (p *Process) Send(id vri.PeerID, lane vri.Lane, msg []byte) {
 		return
 	}
 	way := w.wire(from, to)
-	breaks := way.breaks
-	latency := w.Latency(from, to, lane, len(msg))
-	if w.Delay != nil {
-		latency += w.Delay(from, to)
-	}
-	way.arrival[lane] = max(way.arrival[lane], w.Elapsed()+latency)
-	target.After(way.arrival[lane]-w.Elapsed(), func() {
-		if p.dead || way.breaks != breaks || target.receiver == nil || w.isBlocked(from, to) {
-			return
+	m := &message{way: way, breaks: way.breaks, lane: lane, size: len(msg)}
+	m.arrive = func(after time.Duration) {
+		if w.Delay != nil {
+			after += w.Delay(from, to)
 		}
-		to.Received.Messages++
-		to.Received.Bytes += len(msg)
-		delete(target.learned, from.ID) // it can answer on the sender's connection
-		target.receiver.Receive(from.ID, msg)
-	})
+		way.arrival[lane] = max(way.arrival[lane], w.Elapsed()+after)
+		target.After(way.arrival[lane]-w.Elapsed(), func() {
+			if !p.dead && !m.lost() && !w.isBlocked(from, to) {
+				target.receive(from, msg)
+			}
+		})
+	}
+	w.carry(from, to, m)
+}
+
+func (p *Process) receive(from *Host, msg []byte) {
+	if p.receiver == nil {
+		return
+	}
+	p.host.Received.Messages++
+	p.host.Received.Bytes += len(msg)
+	delete(p.learned, from.ID) // it can answer on the sender's connection
+	p.receiver.Receive(from.ID, msg)
 }

@@ -23,10 +23,16 @@ type World struct {
 	// Latency is how long a message takes. Order within a lane is kept whatever
 	// it returns. It starts as one to two milliseconds.
 	Latency func(from, to *Host, lane vri.Lane, size int) time.Duration
+	// Topology, if set, replaces Latency, and Congestion says how its links are shared.
+	Topology   Topology
+	Congestion Congestion
 	// Delay, if set, is added to each message's latency.
 	Delay func(from, to *Host) time.Duration
 	// Lose, if set, picks messages to lose without telling anyone.
 	Lose func(from, to *Host, lane vri.Lane) bool
+	// Pulse, if set, is called every so many events. Once it has returned false, no
+	// more time passes.
+	Pulse func() bool
 
 	rand    *rand.Rand
 	elapsed atomic.Int64
@@ -36,6 +42,8 @@ type World struct {
 	blocked func(from, to *Host) bool
 	running *task
 	outside *Host
+	fired   int
+	halted  bool
 
 	mu        sync.Mutex // Post may be called from any goroutine
 	events    eventHeap
@@ -73,11 +81,16 @@ func (w *World) After(d time.Duration, f func()) { w.schedule(nil, d, f) }
 // Run lets d pass.
 func (w *World) Run(d time.Duration) { w.RunUntil(d, func() bool { return false }) }
 
+const pulseEvents = 1 << 12
+
 // RunUntil runs events until done holds, or until limit has passed, and reports
 // whether it holds.
 func (w *World) RunUntil(limit time.Duration, done func() bool) bool {
 	end := w.Elapsed() + limit
 	for !done() {
+		if w.halted && limit > 0 {
+			return false
+		}
 		e := w.next(end)
 		if e == nil {
 			w.elapsed.Store(int64(end))
@@ -85,6 +98,9 @@ func (w *World) RunUntil(limit time.Duration, done func() bool) bool {
 		}
 		w.elapsed.Store(int64(e.at))
 		e.fire()
+		if w.fired++; w.fired%pulseEvents == 0 && w.Pulse != nil && !w.Pulse() {
+			w.halted = true
+		}
 	}
 	return true
 }
