@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/sql"
@@ -35,6 +36,30 @@ func (c *catalog) Inputs() map[string]sql.TableStats {
 		}
 	}
 	return c.inputs
+}
+
+// Published implements sql.Catalog.
+func (c *catalog) Published(ctx context.Context, name string) (*sql.Published, error) {
+	info, err := c.q.published(ctx, name)
+	if err != nil || len(info.Columns) == 0 {
+		return nil, err
+	}
+	table := &sql.Published{Key: string(info.Key), Replicated: info.Replicated}
+	table.Rows, table.Bytes, table.Distinct = info.Rows, info.Bytes, info.Distinct
+	for _, index := range info.Indexes {
+		table.Indexes = append(table.Indexes, string(index))
+	}
+	for _, p := range info.Profiles {
+		table.Profiles = append(table.Profiles, wire.ToProfile(p))
+	}
+	table.Columns, err = wire.ToSchema(info.Columns)
+	return table, err
+}
+
+// PublishedNames implements sql.Catalog, by asking for a name that no table can have.
+func (c *catalog) PublishedNames(ctx context.Context) ([]string, error) {
+	info, err := c.q.published(ctx, "")
+	return info.GetNames(), err
 }
 
 func (c *catalog) table(name string) (opgraph.Table, bool) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/opgraph/expr"
+	"github.com/pierql/pier/sql"
 )
 
 // Options are a query's settings. The zero value gives the defaults.
@@ -24,7 +25,8 @@ type Options struct {
 	//
 	//	memory      the query's budget on each peer, such as 256MB
 	//	batch_rows  the rows in a batch
-	//	join        symmetric or broadcast, to force one where it applies
+	//	join        symmetric, fetch, semi, bloom, hierarchical or broadcast, to force
+	//	            that strategy where it applies
 	Set map[string]string
 }
 
@@ -34,10 +36,7 @@ type settings struct {
 	join      string
 }
 
-var (
-	settingNames = []string{"batch_rows", "join", "memory"}
-	joinNames    = []string{"broadcast", "symmetric"}
-)
+var settingNames = []string{"batch_rows", "join", "memory"}
 
 func (o Options) settings() (s settings, err error) {
 	if o.Timeout < 0 || o.Timeout > limits.MaxTimeout {
@@ -54,8 +53,8 @@ func (o Options) settings() (s settings, err error) {
 				return s, badQuery("setting batch_rows: %q is not a whole number from 1 to %d", value, limits.MaxBatchRows)
 			}
 		case "join":
-			if s.join = value; !slices.Contains(joinNames, value) {
-				return s, badQuery("setting join: %q is not one of %s", value, strings.Join(joinNames, ", "))
+			if s.join = value; !slices.Contains(sql.JoinStrategies(), value) {
+				return s, badQuery("setting join: %q is not one of %s", value, strings.Join(sql.JoinStrategies(), ", "))
 			}
 		default:
 			return s, badQuery("there is no setting %q (the settings are %s)%s",

@@ -3,6 +3,7 @@ package sql_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/batch/profile"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql"
 	"github.com/pierql/pier/ufl"
@@ -46,6 +48,34 @@ var files = map[string]sql.TableStats{
 	"customers": stats(100_000, "customer:int:100000, region:int:5, name:text:100000, note:unknown"),
 	"orders":    stats(2_000_000, "id:int:2000000, customer:int:100000, day:date:1000, total:numeric:500000"),
 	"items":     stats(8_000_000, "id:int:2000000, part:int:200000, quantity:int:50, price:numeric:100000"),
+}
+
+// published has profiles only for the columns that the tests compare with constants.
+var published = map[string]*sql.Published{
+	"sales": profiled(&sql.Published{Key: "sale", Indexes: []string{"day", "code"}, Stats: stats(2_000_000,
+		"sale:int:2000000, buyer:int:100000, shop:int:500, day:int:10000, code:text:1000000, note:text:2000000, extra:json:2000000")}),
+	"lines":  {Key: "sale", Stats: stats(8_000_000, "sale:int:2000000, part:int:200000, quantity:int:50")},
+	"buyers": {Key: "buyer", Stats: stats(100_000, "buyer:int:100000, name:text:100000, country:int:200")},
+	"visits": profiled(&sql.Published{Key: "visit", Stats: stats(3_000_000, "visit:int:3000000, code:text:1000000, day:int:10000, page:json:3000000")}),
+	"shops":  {Key: "shop", Replicated: true, Stats: stats(500, "shop:int:500, city:text:100")},
+	"links":  {Key: "src", Stats: stats(100_000, "src:int:30000, dst:int:30000")},
+	"clicks": profiled(&sql.Published{Key: "click", Stats: stats(4_000_000, "click:int:4000000, bot:int:2000000")}),
+}
+
+// profiled spreads day evenly from 0 to 10,000, and gives bot a hot value.
+func profiled(table *sql.Published) *sql.Published {
+	table.Profiles = make([]profile.Profile, len(table.Columns))
+	for i, c := range table.Columns {
+		switch p := &table.Profiles[i]; c.Name {
+		case "day":
+			for step := range profile.Steps + 1 {
+				p.Width, p.Quantiles = 4, append(p.Quantiles, float64(step)*10_000/profile.Steps)
+			}
+		case "bot":
+			*p = profile.Profile{Width: 8, Hot: 0.01, HotHash: 1}
+		}
+	}
+	return table
 }
 
 func stats(rows int64, columns string) sql.TableStats {
@@ -87,6 +117,14 @@ func (c *catalog) Tables() []opgraph.Table {
 	return tables
 }
 
+func (c *catalog) Published(_ context.Context, name string) (*sql.Published, error) {
+	return published[name], nil
+}
+
+func (c *catalog) PublishedNames(context.Context) ([]string, error) {
+	return slices.Sorted(maps.Keys(published)), nil
+}
+
 func (c *catalog) Describe(_ context.Context, ref opgraph.TableRef) (sql.TableStats, error) {
 	c.described = append(c.described, fmt.Sprint(ref.Table, ref.Args))
 	if ref.Table == "generate_series" {
@@ -115,23 +153,10 @@ func (c *catalog) compile(t *testing.T, query, join string) (string, error) {
 		for name, input := range c.inputs {
 			inputs[name] = input.Columns
 		}
-		var checked *opgraph.Checked
-		if checked, err = opgraph.Check(plan, opgraph.Catalog{Tables: c.Tables(), Inputs: inputs}, now); err == nil {
-			err = checkOrder(checked)
-		}
+		_, err = opgraph.Check(plan, opgraph.Catalog{Tables: c.Tables(), Inputs: inputs}, now)
 	}
 	if err != nil {
 		t.Errorf("a peer would refuse the plan of\n%.2000s\n%v\n%.5000s", query, err, text)
 	}
 	return text, nil
-}
-
-// checkOrder wants each opgraph to send only to later ones, which rules out cycles.
-func checkOrder(checked *opgraph.Checked) error {
-	for _, ns := range checked.Namespaces {
-		if graphs := checked.Plan.Graphs; slices.Index(graphs, ns.From) >= slices.Index(graphs, ns.To) {
-			return fmt.Errorf("the namespace %s goes backwards", ns.Name)
-		}
-	}
-	return nil
 }

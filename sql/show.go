@@ -11,8 +11,12 @@ import (
 	"github.com/pierql/pier/sql/syntax"
 )
 
-func showTables(q *logical.Query, catalog bind.Catalog) logical.Output {
-	names := slices.Collect(maps.Keys(catalog.Inputs))
+func showTables(q *logical.Query, catalog bind.Catalog) (logical.Output, error) {
+	published, err := catalog.PublishedNames()
+	if err != nil {
+		return logical.Output{}, err
+	}
+	names := slices.AppendSeq(slices.Clone(published), maps.Keys(catalog.Inputs))
 	for _, table := range catalog.Tables {
 		names = append(names, table.Name)
 	}
@@ -21,7 +25,7 @@ func showTables(q *logical.Query, catalog bind.Catalog) logical.Output {
 	for _, name := range slices.Compact(names) {
 		rows = append(rows, []string{name})
 	}
-	return texts(q, []string{"name"}, rows)
+	return texts(q, []string{"name"}, rows), nil
 }
 
 func describe(q *logical.Query, what *syntax.Describe, catalog bind.Catalog) (out logical.Output, err error) {

@@ -8,6 +8,8 @@ package sql
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pierql/pier/internal/limits"
@@ -30,6 +32,11 @@ type Catalog interface {
 	// Describe finds the columns of a table whose files bring their own, without
 	// host and _file, and the size of those files over the whole fleet.
 	Describe(ctx context.Context, ref opgraph.TableRef) (TableStats, error)
+	// Published describes a published table, or gives nil if none has that name.
+	// Inputs and Tables hide it.
+	Published(ctx context.Context, name string) (*Published, error)
+	// PublishedNames lists the published tables.
+	PublishedNames(ctx context.Context) ([]string, error)
 	// Hosts is the number of hosts in the fleet.
 	Hosts() int
 }
@@ -38,12 +45,15 @@ type Catalog interface {
 // Distinct values of each column.
 type TableStats = bind.Stats
 
+// Published is a published table's TableStats, its Key and Indexes, and whether it
+// is Replicated.
+type Published = bind.Published
+
 // Options are the settings that bear on compilation.
 type Options struct {
 	// Now is the value of now().
 	Now time.Time
-	// Join is the join setting: "symmetric" or "broadcast" asks for that strategy
-	// wherever it applies.
+	// Join, if it is one of JoinStrategies, asks for that strategy wherever it applies.
 	Join string
 }
 
@@ -54,7 +64,13 @@ type Statement struct {
 	Explain, Analyze bool
 }
 
-var strategies = map[string]memo.Strategy{"symmetric": memo.Symmetric, "broadcast": memo.Broadcasting}
+var strategies = map[string]memo.Strategy{
+	"symmetric": memo.Symmetric, "broadcast": memo.Broadcasting, "fetch": memo.Fetching,
+	"semi": memo.SemiJoin, "bloom": memo.Bloom, "hierarchical": memo.Hierarchical,
+}
+
+// JoinStrategies names the strategies that can be asked for, in order.
+func JoinStrategies() []string { return slices.Sorted(maps.Keys(strategies)) }
 
 // Compile compiles one statement. A fault in the text is an *expr.Error.
 func Compile(ctx context.Context, text string, cat Catalog, opts Options) (*Statement, error) {
@@ -65,12 +81,14 @@ func Compile(ctx context.Context, text string, cat Catalog, opts Options) (*Stat
 	q := &logical.Query{Now: opts.Now}
 	catalog := bind.Catalog{
 		Tables: cat.Tables(), Inputs: cat.Inputs(), Hosts: max(cat.Hosts(), 1),
-		Describe: func(ref opgraph.TableRef) (TableStats, error) { return cat.Describe(ctx, ref) },
+		Describe:       func(ref opgraph.TableRef) (TableStats, error) { return cat.Describe(ctx, ref) },
+		Published:      func(name string) (*Published, error) { return cat.Published(ctx, name) },
+		PublishedNames: func() ([]string, error) { return cat.PublishedNames(ctx) },
 	}
 	var out logical.Output
 	switch {
 	case parsed.ShowTables:
-		out = showTables(q, catalog)
+		out, err = showTables(q, catalog)
 	case parsed.Describe != nil:
 		out, err = describe(q, parsed.Describe, catalog)
 	default:
@@ -80,7 +98,10 @@ func Compile(ctx context.Context, text string, cat Catalog, opts Options) (*Stat
 		return nil, err
 	}
 
-	forms := memo.Build(q, rewrite.Apply(q, out), logical.SetOf(out.Cols...), catalog.Hosts)
+	forms, err := memo.Build(q, rewrite.Apply(q, out), logical.SetOf(out.Cols...), catalog.Hosts)
+	if err != nil {
+		return nil, err
+	}
 	plan := lower.Plan(q, forms.Best(memo.InPlace, strategies[opts.Join]), out)
 	if catalog.Hosts == 1 {
 		plan.Graphs[0].Alone = true

@@ -15,4 +15,7 @@ const (
 	// SureBroadcastBytes is the largest input that the optimizer broadcasts of
 	// its own accord, well short of what a broadcast may carry.
 	SureBroadcastBytes = 32 << 20
+	// SymmetricJoinBytes is the most of each side, on each peer, that the optimizer
+	// has a symmetric join hold of its own accord.
+	SymmetricJoinBytes = 4 << 20
 )

@@ -132,6 +132,9 @@ type inflated []sample
 func (inflated) Hosts() int                        { return peers }
 func (inflated) Inputs() map[string]sql.TableStats { return nil }
 
+func (inflated) Published(context.Context, string) (*sql.Published, error) { return nil, nil }
+func (inflated) PublishedNames(context.Context) ([]string, error)          { return nil, nil }
+
 func (inflated) Tables() []opgraph.Table {
 	return []opgraph.Table{{Name: "csv"}, {Name: "generate_series", ProxyOnly: true}}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/batch/profile"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql/logical"
 	"github.com/pierql/pier/sql/syntax"
@@ -21,6 +22,8 @@ type Stats struct {
 	// Distinct counts the values of each column. It is nil, or holds zero, where
 	// that is not known.
 	Distinct []int64
+	// Profiles has one for each column, or is nil.
+	Profiles []profile.Profile
 }
 
 // Catalog is the tables that a query may name.
@@ -29,7 +32,10 @@ type Catalog struct {
 	Inputs map[string]Stats
 	// Describe is called once for each reference to a table with no fixed columns.
 	Describe func(opgraph.TableRef) (Stats, error)
-	Hosts    int
+	// Published gives nil if no published table has that name.
+	Published      func(name string) (*Published, error)
+	PublishedNames func() ([]string, error)
+	Hosts          int
 }
 
 type binder struct {
@@ -41,6 +47,8 @@ type binder struct {
 	subqueries map[logical.ID]*subquery
 	// sources counts the tables, subqueries and windows so far.
 	sources int
+	// recursing counts the recursive queries that are being bound.
+	recursing int
 }
 
 // relation is a bound query or table.
@@ -51,6 +59,8 @@ type relation struct {
 	order []opgraph.SortKey
 	// constant marks one row whose columns are all literals. It may have no node.
 	constant bool
+	// working marks a recursive query's reading of itself.
+	working bool
 }
 
 // column is a column under the name that a query knows it by.

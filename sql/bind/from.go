@@ -19,6 +19,8 @@ type joined struct {
 	// order is that of a sorted subquery that stands alone.
 	order []opgraph.SortKey
 	count int
+	// working says that one of them is a recursive query's reading of itself.
+	working bool
 }
 
 // from binds a FROM clause within the scope s.
@@ -40,7 +42,7 @@ func (b *binder) from(list []*syntax.From, s *scope) (*joined, error) {
 }
 
 func cross(left, right *joined, at *syntax.Source) (*joined, error) {
-	both := &joined{node: left.node.Join(opgraph.Inner, right.node), count: left.count + right.count}
+	both := &joined{node: left.node.Join(opgraph.Inner, right.node), count: left.count + right.count, working: left.working || right.working}
 	if both.count > limits.JoinedTables {
 		return nil, expr.Errorf(posOf(at.Pos), "a FROM clause can join at most %d tables", limits.JoinedTables)
 	}
@@ -94,12 +96,12 @@ func (b *binder) source(source *syntax.Source, s, lateral *scope) (*joined, erro
 		if result, err = b.joins(source.Nested, s, lateral); err != nil || source.Alias == nil {
 			return result, err
 		}
-		rel, result.tables = &relation{node: result.node, cols: result.cols}, nil
+		rel, result.tables = &relation{node: result.node, cols: result.cols, working: result.working}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	result.node, result.order = rel.node, rel.order
+	result.node, result.order, result.working = rel.node, rel.order, rel.working
 	if result.cols, err = renamed(rel.cols, name, names); name.Name != "" {
 		result.tables = []namedTable{{name, result.cols, source.Alias == nil && source.Table.Arguments != nil}}
 	}

@@ -49,6 +49,9 @@ func (b *binder) selection(term *syntax.Term, end tail, s *scope) (*relation, er
 		return nil, err
 	}
 
+	if from.working && k.aggregates != nil {
+		return nil, expr.Errorf(k.aggregates[0].Pos, "a recursive term cannot have an aggregate; put it in the query that reads the recursion")
+	}
 	if err := k.groupBy(list); err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (b *binder) table(t *syntax.Table, alias string, s *scope) (*relation, erro
 	if t.Arguments == nil {
 		for in := s; in != nil; in = in.parent {
 			if in.cte != nil && in.cte.Name.Name == name.Name {
-				return b.readCommonTable(in.cte)
+				return b.readCommonTable(in.cte, name.Pos)
 			}
 		}
 		if stats, ok := b.catalog.Inputs[name.Name]; ok {
@@ -51,7 +51,7 @@ func (b *binder) table(t *syntax.Table, alias string, s *scope) (*relation, erro
 	}
 	i := slices.IndexFunc(b.catalog.Tables, func(table opgraph.Table) bool { return table.Name == name.Name })
 	if i < 0 {
-		return nil, b.unknownTable(t, s)
+		return b.published(t, alias, s)
 	}
 	ref, err := (&ufl.Converter{}).TableRef(name.Name, t.Arguments)
 	if err != nil {
@@ -81,7 +81,9 @@ func (b *binder) unknownTable(t *syntax.Table, s *scope) error {
 	for _, table := range b.catalog.Tables {
 		known = append(known, table.Name)
 	}
-	hint := expr.Suggest(name.Name, known)
+	// The names only serve a suggestion.
+	published, _ := b.catalog.PublishedNames()
+	hint := expr.Suggest(name.Name, append(known, published...))
 	if hint == "" {
 		hint = "; SHOW TABLES lists them"
 	}
@@ -159,7 +161,10 @@ func (b *binder) scan(scan *logical.Scan, stats Stats, hidden int, alias string)
 	for i, c := range stats.Columns {
 		meta := logical.Column{Name: c.Name, Table: alias, Type: c.Type}
 		if i < len(stats.Distinct) {
-			meta.Distinct = float64(stats.Distinct[i])
+			meta.Distinct, meta.Rows = float64(stats.Distinct[i]), scan.Rows
+		}
+		if i < len(stats.Profiles) && stats.Profiles[i].Width > 0 {
+			meta.Profile = &stats.Profiles[i]
 		}
 		isHost := c.Name == "host" && (scan.Source == logical.Fleet || scan.Source == logical.Roster)
 		if isHost {
@@ -199,99 +204,4 @@ func (k *block) unnest(pos expr.Pos, args *ufl.Arguments) (*logical.Unnest, erro
 		return nil, expr.Errorf(args.Args[0].Position(), "unnest needs an array, but this is %s", array.Type)
 	}
 	return &logical.Unnest{Element: k.Add(logical.Column{Name: unnest, Type: array.Type.Element()}), Array: array}, nil
-}
-
-// commonTable is a table of a WITH clause.
-type commonTable struct {
-	*syntax.CTE
-	// scope is where it was defined.
-	scope *scope
-	// first is its bound form, and read says that something has taken that.
-	first *relation
-	read  bool
-	// shared is nil if each reader is to have a copy of its own.
-	shared *logical.Shared
-}
-
-// with binds a WITH clause, and gives the scope that has its tables.
-func (b *binder) with(with *syntax.With, s *scope) (*scope, error) {
-	if with == nil {
-		return s, nil
-	}
-	if with.Recursive {
-		return nil, expr.Errorf(posOf(with.Pos), "WITH RECURSIVE is not supported")
-	}
-	defined := map[string]bool{}
-	for _, table := range with.Tables {
-		if defined[table.Name.Name] {
-			return nil, expr.Errorf(table.Name.Pos, "WITH defines %q twice", table.Name.Name)
-		}
-		defined[table.Name.Name] = true
-		if err := b.countSource(table.Name.Pos); err != nil {
-			return nil, err
-		}
-		cte := &commonTable{CTE: table, scope: s}
-		var err error
-		if cte.first, err = b.bindCommonTable(cte); err != nil {
-			return nil, err
-		}
-		if node := cte.first.node; len(node.Outer) == 0 && (table.Materialized || !worthRepeating(node, table.Inline)) {
-			cte.shared = &logical.Shared{Name: table.Name.Name, Input: node, Materialized: table.Materialized}
-		}
-		s = &scope{parent: s, cte: cte}
-	}
-	return s, nil
-}
-
-// worthRepeating reports whether each reader had better compute a result itself.
-// Reading a table twice where it lies costs less than moving it to share it.
-func worthRepeating(n *logical.Node, asked bool) bool {
-	return !n.Contains(func(n *logical.Node) bool {
-		switch n.Op.(type) {
-		case *logical.Scan, *logical.Filter, *logical.Map:
-			return n.Volatile()
-		}
-		return !asked || n.Volatile()
-	})
-}
-
-func (b *binder) bindCommonTable(cte *commonTable) (*relation, error) {
-	rel, err := b.query(cte.Query, cte.scope)
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, name := range cte.Columns {
-		names = append(names, name.Name)
-	}
-	rel.cols, err = renamed(rel.cols, cte.Name, names)
-	return rel, err
-}
-
-func (b *binder) readCommonTable(cte *commonTable) (*relation, error) {
-	again := cte.read
-	cte.read = true
-	switch {
-	case cte.shared == nil && again:
-		return b.bindCommonTable(cte)
-	case cte.shared == nil:
-		return &relation{node: cte.first.node, cols: cte.first.cols, order: cte.first.order}, nil
-	}
-	from := logical.SetOf(idsOf(cte.first.cols)...)
-	rel := &relation{cols: slices.Clone(cte.first.cols)}
-	if !again {
-		// The first reader, which is often the only one, needs no columns of its own.
-		for _, key := range cte.first.order {
-			from = from.Union(logical.Reads(key.Expr))
-		}
-		rel.node, rel.order = logical.New(&logical.Reuse{Shared: cte.shared, Cols: from, From: from}), cte.first.order
-		return rel, nil
-	}
-	var ids []logical.ID
-	rel.node, ids = b.Reuse(cte.shared, from)
-	for i, c := range rel.cols {
-		at, _ := slices.BinarySearch(from, c.id)
-		rel.cols[i].id = ids[at]
-	}
-	return rel, nil
 }

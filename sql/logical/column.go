@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pierql/pier/opgraph/batch"
+	"github.com/pierql/pier/opgraph/batch/profile"
 	"github.com/pierql/pier/opgraph/expr"
 )
 
@@ -26,6 +27,10 @@ type Column struct {
 	Type        batch.Type
 	// Distinct estimates the number of values. It is zero if that is not known.
 	Distinct float64
+	// Rows is the size of the table that it comes from, if Distinct is known.
+	Rows float64
+	// Profile is nil if that is not known.
+	Profile *profile.Profile
 }
 
 // Query holds a query's columns.

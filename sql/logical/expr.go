@@ -127,6 +127,9 @@ func Test(name string, args ...*expr.Expr) *expr.Expr { return Call(batch.BoolTy
 // Same is a IS NOT DISTINCT FROM b.
 func Same(a, b *expr.Expr) *expr.Expr { return Test("not", Test("is distinct from", a, b)) }
 
+// IsSame reports whether e is an IS NOT DISTINCT FROM.
+func IsSame(e *expr.Expr) bool { return IsCall(e, "not") && IsCall(e.Args[0], "is distinct from") }
+
 // Bool is a boolean constant.
 func Bool(b bool) *expr.Expr { return expr.Const(batch.BoolValue(b)) }
 
@@ -171,25 +174,30 @@ func Holds(list []*expr.Expr, e *expr.Expr) bool {
 func Safe(e *expr.Expr) bool { return !e.CanFail() && !e.Volatile() }
 
 // Equality is a condition that equates a value from each side of a join.
-type Equality struct{ Left, Right *expr.Expr }
+type Equality struct {
+	Cond, Left, Right *expr.Expr
+	// MatchesNulls marks an IS NOT DISTINCT FROM.
+	MatchesNulls bool
+}
 
 // AsEquality takes cond apart if it is = or IS NOT DISTINCT FROM between
 // expressions of one type, one over left and the other over right.
 func AsEquality(cond *expr.Expr, left, right Set) (Equality, bool) {
-	if IsCall(cond, "not") && IsCall(cond.Args[0], "is distinct from") {
-		cond = cond.Args[0]
+	compared, same := cond, IsSame(cond)
+	if same {
+		compared = cond.Args[0]
 	} else if !IsCall(cond, "=") {
 		return Equality{}, false
 	}
-	a, b := cond.Args[0], cond.Args[1]
+	a, b := compared.Args[0], compared.Args[1]
 	fromA, fromB := Reads(a), Reads(b)
 	switch {
 	case a.Type != b.Type || len(fromA) == 0 || len(fromB) == 0 || cond.Volatile():
 		return Equality{}, false
 	case fromA.Within(left) && fromB.Within(right):
-		return Equality{a, b}, true
+		return Equality{cond, a, b, same}, true
 	case fromB.Within(left) && fromA.Within(right):
-		return Equality{b, a}, true
+		return Equality{cond, b, a, same}, true
 	}
 	return Equality{}, false
 }

@@ -49,7 +49,7 @@ func New(op Operator, inputs ...*Node) *Node {
 	switch op := op.(type) {
 	case *Group:
 		given = SetOf(op.Keys...)
-	case *Union:
+	case *Union, *Recurse:
 		given = nil
 	case *Join:
 		if !op.GivesRight() {
@@ -72,6 +72,10 @@ func Defines(op Operator) Set {
 	case *Union:
 		ids = op.Cols
 	case *Reuse:
+		ids = op.Cols
+	case *Recurse:
+		ids = op.Cols
+	case *Working:
 		ids = op.Cols
 	case *Unnest:
 		ids = []ID{op.Element}

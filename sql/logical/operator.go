@@ -29,6 +29,8 @@ const (
 	Proxy
 	// Roster is the hosts table, which only the proxy reads.
 	Roster
+	// Published is a published table.
+	Published
 )
 
 // Scan reads a table.
@@ -47,6 +49,12 @@ type Scan struct {
 	// Hosts are conditions over opgraph.HostSchema. The rows of a host that fails
 	// one cannot affect the answer.
 	Hosts []*expr.Expr
+
+	// The rest is how a Published table is stored. Row is the address of each row,
+	// which is not among Cols.
+	Key, Row   ID
+	Indexes    []ID
+	Replicated bool
 }
 
 // Values is rows of constants.
@@ -235,6 +243,8 @@ func Needs(op Operator) Set {
 		return Reads(Exprs(op)...).Union(SetOf(op.Keys...))
 	case *Union:
 		return SetOf(slices.Concat(op.From...)...)
+	case *Recurse:
+		return Needs(&op.Union)
 	}
 	return Reads(Exprs(op)...)
 }

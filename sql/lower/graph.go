@@ -35,45 +35,12 @@ func (g *graph) current() *graph {
 	return g
 }
 
-// feeds reports whether rows flow from g, through at least one exchange, to other.
-func (g *graph) feeds(other *graph) bool {
-	seen := map[*graph]bool{}
-	var reaches func(*graph) bool
-	reaches = func(from *graph) bool {
-		return slices.ContainsFunc(from.next, func(to *graph) bool {
-			if to = to.current(); seen[to] {
-				return false
-			}
-			seen[to] = true
-			return to == other || reaches(to)
-		})
+// absorb makes one opgraph of g and other, where g runs.
+func (g *graph) absorb(other *graph) {
+	if g, other = g.current(), other.current(); g != other {
+		g.sinks, g.next = append(g.sinks, other.sinks...), append(g.next, other.next...)
+		other.into = g
 	}
-	return reaches(g)
-}
-
-// unite puts two streams in one opgraph. That would make a cycle if one's opgraph
-// fed the other's, as it may where they read the same shared result; the earlier
-// stream then takes a detour into a new opgraph.
-func (l *lowering) unite(a, b *stream) (*stream, *stream) {
-	switch first, second := a.graph.current(), b.graph.current(); {
-	case first.feeds(second):
-		a = l.detour(a)
-	case second.feeds(first):
-		b = l.detour(b)
-	}
-	if first, second := a.graph.current(), b.graph.current(); first != second {
-		first.sinks, first.next = append(first.sinks, second.sinks...), append(first.next, second.next...)
-		second.into = first
-	}
-	return a, b
-}
-
-func (l *lowering) detour(s *stream) *stream {
-	fromProxy := s.graph.on == opgraph.OnProxy
-	if s = l.rehash(s, l.query.Refs(s.cols)); fromProxy {
-		return l.gather(s)
-	}
-	return s
 }
 
 // send ends s with the sink that is made for a new namespace, and receives that
@@ -128,7 +95,8 @@ func eitherHosts(lists ...[]*expr.Expr) []*expr.Expr {
 	return []*expr.Expr{logical.Any(branches)}
 }
 
-// ordered lists the finished opgraphs, each after those that send to it.
+// ordered lists the finished opgraphs, each after those that send to it, unless it
+// sends to them too.
 func (l *lowering) ordered() []*opgraph.Graph {
 	senders := map[*graph][]*graph{}
 	for _, g := range l.graphs {

@@ -1,12 +1,11 @@
 // Package lower turns the optimizer's choice into opgraphs.
 //
 // It cuts the plan at its exchanges, and gives columns, namespaces and opgraphs
-// names that a person can read. No opgraph that it makes feeds itself.
+// names that a person can read. An opgraph may feed itself through others, but only
+// after a tee, so no operator waits for its own output.
 package lower
 
 import (
-	"slices"
-
 	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/expr"
@@ -18,12 +17,15 @@ type lowering struct {
 	query      *logical.Query
 	graphs     []*graph
 	namespaces names
-	tees       map[*logical.Shared]*stream
+	// tees has the streams of the plans that several others read.
+	tees map[*memo.Plan]*stream
+	// workingTables has, for each recursion, the stream that its step starts from.
+	workingTables map[*logical.Recursion]stream
 }
 
 // Plan lowers a plan that ends at the proxy, and gives the client out's columns.
 func Plan(q *logical.Query, best *memo.Plan, out logical.Output) *opgraph.Plan {
-	l := &lowering{query: q, namespaces: names{}, tees: map[*logical.Shared]*stream{}}
+	l := &lowering{query: q, namespaces: names{}, tees: map[*memo.Plan]*stream{}, workingTables: map[*logical.Recursion]stream{}}
 	s := l.lower(best)
 	result, rewrite := &opgraph.Result{Columns: []opgraph.Named{}}, s.rewriter()
 	for i, id := range out.Cols {
@@ -43,6 +45,15 @@ func (l *lowering) lower(p *memo.Plan) *stream {
 		return l.gather(l.narrow(p.Inputs[0]))
 	case memo.Rehash:
 		return l.rehash(l.narrow(p.Inputs[0]), p.Keys)
+	case memo.Tee:
+		return l.tee(p.Inputs[0])
+	case memo.Read:
+		return l.read(p)
+	case memo.Fetch:
+		return l.fetch(p)
+	}
+	if chain := p.Eddy(); chain != nil {
+		return l.eddy(chain)
 	}
 	switch op := p.Op.(type) {
 	case *logical.Scan:
@@ -52,7 +63,11 @@ func (l *lowering) lower(p *memo.Plan) *stream {
 	case *logical.Reuse:
 		return l.reuse(op, p.Inputs[0])
 	case *logical.Join:
-		return l.join(op, p.Inputs[0], p.Inputs[1])
+		return l.join(p)
+	case *logical.Recurse:
+		return l.recurse(op, p)
+	case *logical.Working:
+		return l.working(op)
 	case *logical.Union:
 		return l.union(op, p.Inputs)
 	case *logical.Group:
@@ -108,12 +123,16 @@ func (l *lowering) values(op *logical.Values) *stream {
 	return s
 }
 
-func (l *lowering) reuse(op *logical.Reuse, shared *memo.Plan) *stream {
-	tee := l.tees[op.Shared]
-	if tee == nil {
-		tee = l.narrow(shared).then(&opgraph.Tee{})
-		tee.subject, l.tees[op.Shared] = op.Shared.Name, tee
+func (l *lowering) tee(p *memo.Plan) *stream {
+	if l.tees[p] == nil {
+		l.tees[p] = l.narrow(p).then(&opgraph.Tee{})
 	}
+	return l.tees[p]
+}
+
+func (l *lowering) reuse(op *logical.Reuse, shared *memo.Plan) *stream {
+	tee := l.tee(shared)
+	tee.subject = op.Shared.Name
 	var as []string
 	taken := names{}
 	for _, id := range op.Cols {
@@ -150,6 +169,9 @@ func (l *lowering) group(op *logical.Group, step memo.Step, in *stream) *stream 
 	group, taken, rewrite := &opgraph.Group{Partial: step == memo.Partial}, names{}, in.rewriter()
 	out := in.then(group)
 	out.cols, out.names, out.subject = nil, nil, "groups"
+	if op.Aggregates[0].Func == "bloom_filter" {
+		out.subject = "filter"
+	}
 	for _, id := range op.Keys {
 		key := rewrite(l.query.Ref(id))
 		group.Keys = append(group.Keys, opgraph.Named{Name: taken.claim(key.Name), Expr: key})
@@ -177,34 +199,6 @@ func sort(op *logical.Sort, s *stream) *stream {
 	return s
 }
 
-func (l *lowering) join(op *logical.Join, leftPlan, rightPlan *memo.Plan) *stream {
-	taken := names{}
-	left := l.keep(l.lower(leftPlan), leftPlan.Cols, taken)
-	var right *stream
-	if rightPlan.Step == memo.Broadcast {
-		right = l.broadcast(l.keep(l.lower(rightPlan.Inputs[0]), rightPlan.Cols, taken), left.graph.on)
-	} else {
-		right = l.keep(l.lower(rightPlan), rightPlan.Cols, taken)
-	}
-	hosts := hostsOfJoin(op.Kind, left.graph.current().hosts, right.graph.current().hosts)
-	left, right = l.unite(left, right)
-
-	join := &opgraph.Join{Kind: op.Kind}
-	out := left.then(join, right.op)
-	out.cols, out.names = slices.Concat(left.cols, right.cols), slices.Concat(left.names, right.names)
-	rewrite := out.rewriter()
-	join.On, join.In = expr.And(rewrite.Each(op.On)...), rewrite(op.In)
-	if out.graph.current().hosts = hosts; op.GivesRight() {
-		out.subject = "joined"
-	} else {
-		out.cols, out.names = left.cols, left.names
-	}
-	if op.Kind == opgraph.Mark {
-		join.Mark = l.adding(out, taken, op.Mark)
-	}
-	return out
-}
-
 func (l *lowering) union(op *logical.Union, inputs []*memo.Plan) *stream {
 	out, taken := &stream{op: &opgraph.Op{Spec: &opgraph.Union{}}, subject: "united"}, names{}
 	for _, id := range op.Cols {
@@ -221,11 +215,8 @@ func (l *lowering) union(op *logical.Union, inputs []*memo.Plan) *stream {
 			out.op.Inputs, out.graph = []*opgraph.Op{in.op}, in.graph
 			continue
 		}
-		sofar, next := l.unite(out, &in)
-		if sofar != out {
-			out = sofar.then(&opgraph.Union{})
-		}
-		out.op.Inputs = append(out.op.Inputs, next.op)
+		out.graph.absorb(in.graph)
+		out.op.Inputs = append(out.op.Inputs, in.op)
 	}
 	out.graph.current().hosts = eitherHosts(hosts...)
 	return out

@@ -16,6 +16,10 @@ type size struct {
 	most float64
 	// width is the bytes in a row.
 	width float64
+	// guessed says that rows rests on more than statistics.
+	guessed bool
+	// grouped says that values are no longer as common as they are in their tables.
+	grouped bool
 }
 
 func (s size) bounded() bool { return !math.IsInf(s.most, 1) }
@@ -38,8 +42,12 @@ func (m *Memo) estimate(f form) size {
 	switch op := f.op.(type) {
 	case *logical.Scan:
 		if s.rows, s.most = op.Rows, op.Rows; !op.Measured {
-			s.most = math.Inf(1)
+			s.most, s.guessed = math.Inf(1), true
 		}
+	case *logical.Working:
+		s = recursionSize(op.Recursion)
+	case *logical.Recurse:
+		s = recursionSize(op.Recursion)
 	case *logical.Values:
 		s.rows, s.most = float64(len(op.Rows)), float64(len(op.Rows))
 		for _, id := range op.Cols {
@@ -55,7 +63,7 @@ func (m *Memo) estimate(f form) size {
 		if !s.bounded() {
 			share = max(share, leastGuessedShare)
 		}
-		s.rows *= share
+		s.rows, s.guessed = s.rows*share, s.guessed || m.guessedShares(op.Conds) > 0
 	case *logical.Map:
 		for _, item := range op.Items {
 			m.distinct[item.ID] = m.valuesOf(item.Expr)
@@ -71,6 +79,7 @@ func (m *Memo) estimate(f form) size {
 			s.rows, s.most = s.rows+in.rows, s.most+in.most
 		}
 	case *logical.Group:
+		s.grouped = true
 		if groups, known := m.groups(op.Keys); known {
 			// Counts of values are rough, so the bound leaves room.
 			s.rows, s.most = min(s.rows, groups), min(s.most, 4*groups)
@@ -82,6 +91,45 @@ func (m *Memo) estimate(f form) size {
 	}
 	s.rows, s.most = min(max(s.rows, 1), hugeRows), max(s.most, 1)
 	return s
+}
+
+// recursionSize guesses that a recursion may reach all of its largest table.
+func recursionSize(r *logical.Recursion) size {
+	return size{rows: max(r.Rows, guessedGroups), most: math.Inf(1), guessed: true}
+}
+
+// valuesAmong estimates how many values e takes in so many rows.
+func (m *Memo) valuesAmong(e *expr.Expr, rows float64) float64 {
+	values := m.valuesOf(e)
+	if values == 0 {
+		return rows
+	}
+	// A value is left out only if all its rows are.
+	if all := m.columnOf(e).Rows; rows < all {
+		values *= 1 - math.Pow(1-rows/all, all/values)
+	}
+	return min(max(values, 1), rows)
+}
+
+// columnOf is what is known of e, if it is a plain column.
+func (m *Memo) columnOf(e *expr.Expr) logical.Column {
+	if id := logical.ColumnOf(e); id != 0 {
+		return m.query.Column(id)
+	}
+	return logical.Column{}
+}
+
+// hotPairs estimates the pairs that a join makes of one key, if that is the
+// commonest on both sides.
+func (m *Memo) hotPairs(equal []logical.Equality, left, right size) float64 {
+	if len(equal) != 1 || left.grouped || right.grouped {
+		return 0
+	}
+	a, b := m.columnOf(equal[0].Left).Profile, m.columnOf(equal[0].Right).Profile
+	if a == nil || b == nil || a.HotHash != b.HotHash {
+		return 0
+	}
+	return left.rows * a.Hot * right.rows * b.Hot
 }
 
 // valuesOf estimates how many values e takes, or is zero if that is not known.
@@ -135,6 +183,7 @@ func (m *Memo) estimateJoin(op *logical.Join, f form) size {
 		best, together = max(best, values), together*values
 	}
 	matches := right.rows / max(best, min(together, smaller))
+	matches = max(matches, m.hotPairs(f.equal, left, right)/left.rows)
 	for range len(op.On) - len(f.equal) {
 		matches *= otherShare
 	}
@@ -154,57 +203,19 @@ func (m *Memo) estimateJoin(op *logical.Join, f form) size {
 	default:
 		s = left
 	}
+	s.guessed, s.grouped = left.guessed || right.guessed || len(op.On) > len(f.equal), left.grouped || right.grouped
 	return s
-}
-
-// The shares of rows that conditions are taken to pass.
-const (
-	equalShare = 0.1
-	likeShare  = 0.1
-	otherShare = 1.0 / 3
-)
-
-func (m *Memo) share(cond *expr.Expr) float64 {
-	if cond.Op != expr.OpCall {
-		return 0.5
-	}
-	share := 1.0
-	switch cond.Name {
-	case "and":
-		for _, arg := range cond.Args {
-			share *= m.share(arg)
-		}
-		return share
-	case "or":
-		for _, arg := range cond.Args {
-			share *= 1 - m.share(arg)
-		}
-		return 1 - share
-	case "not":
-		return max(1-m.share(cond.Args[0]), equalShare)
-	case "<>":
-		return max(1-m.shareEqual(cond), equalShare)
-	case "=", "in":
-		return min(m.shareEqual(cond)*float64(len(cond.Args)-1), 1)
-	case "like", "ilike", "~", "~*", "is null":
-		return likeShare
-	case "between":
-		return otherShare * otherShare
-	}
-	return otherShare
-}
-
-func (m *Memo) shareEqual(cond *expr.Expr) float64 {
-	if values := max(m.valuesOf(cond.Args[0]), m.valuesOf(cond.Args[1])); values > 1 {
-		return 1 / values
-	}
-	return equalShare
 }
 
 func (m *Memo) width(cols logical.Set) float64 {
 	width := 1.0
 	for _, id := range cols {
-		switch m.query.Column(id).Type.Kind {
+		c := m.query.Column(id)
+		if c.Profile != nil {
+			width += c.Profile.Width
+			continue
+		}
+		switch c.Type.Kind {
 		case batch.Text:
 			width += 32
 		case batch.JSON, batch.Array:

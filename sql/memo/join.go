@@ -5,91 +5,136 @@ import (
 
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql/logical"
 )
 
 // joinSearch offers the ways to run one form of a join.
 type joinSearch struct {
 	*search
-	out   *choices
-	op    *logical.Join
-	equal []logical.Equality
+	out, left, right *choices
+	op               *logical.Join
+	equal            []logical.Equality
+	// hot is the pairs that one key is known to make.
+	hot float64
+}
+
+// side is an input of a join, as it is before the two are brought together.
+type side struct {
+	*choices
+	plan *Plan
+	// keys are what it is to be rehashed by, or nil if it stays.
+	keys []*expr.Expr
 }
 
 func (s *search) join(c *choices, op *logical.Join, equal []logical.Equality, left, right *choices) {
-	j := joinSearch{s, c, op, equal}
-	keepsLeft := op.Kind != opgraph.Inner && op.Kind != opgraph.Semi && op.Kind != opgraph.Right
-	keepsRight := op.Kind == opgraph.Right || op.Kind == opgraph.Full
+	j := joinSearch{s, c, left, right, op, equal, s.hotPairs(equal, left.size, right.size)}
 	// The row of a silent host must not depend on any peer but the proxy.
-	onlyAtProxy := s.hosts == 1 || keepsLeft && left.roster || keepsRight && right.roster
+	onlyAtProxy := j.preserves(0) && left.roster || j.preserves(1) && right.roster
 	// Tables that can be joined on their hosts are, however many rows that seems to make.
-	if !onlyAtProxy && j.inPlace(OnHosts, left, right) {
+	if !onlyAtProxy && j.inPlace(OnHosts) {
 		return
 	}
-	if j.offer(Cheapest, left.atProxy, right.atProxy); onlyAtProxy {
+	if j.offer(Cheapest, j.plan(left.atProxy, right.atProxy)); onlyAtProxy {
 		return
 	}
-	if !keepsRight {
-		j.withWholeRight(left, right)
+	if j.fetch(); s.hosts == 1 {
+		return
+	}
+	if !j.preserves(1) {
+		j.withWholeRight()
 	}
 	if len(equal) > 0 {
-		j.partitioned(left, right)
+		j.partitioned()
+		j.hierarchical()
 	}
 }
 
+// preserves reports whether a row with no match may be in the output: of the left
+// if i is 0, and otherwise of the right.
+func (j joinSearch) preserves(i int) bool {
+	if i == 0 {
+		return j.op.Kind != opgraph.Inner && j.op.Kind != opgraph.Semi && j.op.Kind != opgraph.Right
+	}
+	return j.op.Kind == opgraph.Right || j.op.Kind == opgraph.Full
+}
+
 // withWholeRight leaves the left where it is, and gives each peer all the right.
-func (j joinSearch) withWholeRight(left, right *choices) {
+func (j joinSearch) withWholeRight() {
 	var whole *Plan
-	rows := right.most
+	rows := j.right.most
 	if len(j.equal) == 0 {
-		rows = right.rows // nothing but the proxy could take its place
+		rows = j.right.rows // nothing but the proxy could take its place
 	}
-	if rows*right.width <= limits.SureBroadcastBytes || j.strategy == Broadcasting {
-		whole = j.broadcast(right.atProxy)
+	if rows*j.right.width <= limits.SureBroadcastBytes || j.strategy == Broadcasting {
+		whole = j.broadcast(j.right.atProxy)
 	}
-	for _, p := range right.plans {
+	for _, p := range j.right.plans {
 		if p.Where.Place == Replicated {
 			whole = cheaper(whole, p)
 		}
 	}
-	for _, p := range left.plans {
-		if whole != nil && p.Where.spread() {
-			j.offer(Broadcasting, p, whole)
+	for _, p := range j.left.plans {
+		if whole != nil && (p.Where.spread() || p.Where.Place == Replicated && whole.Step != Broadcast && !volatile(j.op)) {
+			j.offer(Broadcasting, j.plan(p, whole))
 		}
 	}
 }
 
 // partitioned brings equal keys together, moving neither side, one, or both.
-func (j joinSearch) partitioned(left, right *choices) {
-	leftKeys, rightKeys := sides(j.equal)
-	j.offer(Symmetric, j.rehash(left.cheapest, leftKeys), j.rehash(right.cheapest, rightKeys))
-	for _, r := range right.plans {
+func (j joinSearch) partitioned() {
+	moving := func(c *choices, on []logical.Equality, i int) side { return side{c, c.cheapest, keysOf(on, i)} }
+	j.rehashing(moving(j.left, j.equal, 0), moving(j.right, j.equal, 1))
+	for _, r := range j.right.plans {
 		if on := j.matching(Distribution{}, r.Where); on != nil && r.Where.Place == OnOwners {
-			keys, _ := sides(on)
-			j.offer(Symmetric, j.rehash(left.cheapest, keys), r)
+			j.rehashing(moving(j.left, on, 0), side{choices: j.right, plan: r})
 		}
 	}
-	for _, l := range left.plans {
+	for _, l := range j.left.plans {
 		if on := j.matching(l.Where, Distribution{}); on != nil && l.Where.Place == OnOwners {
-			_, keys := sides(on)
-			j.offer(Symmetric, l, j.rehash(right.cheapest, keys))
+			j.rehashing(side{choices: j.left, plan: l}, moving(j.right, on, 1))
 		}
 	}
-	j.inPlace(OnOwners, left, right)
+	j.inPlace(OnOwners)
 }
 
 // inPlace offers the plans whose sides are both in a place and spread by equal
 // keys, and reports whether there are any.
-func (j joinSearch) inPlace(place Place, left, right *choices) (found bool) {
-	for _, l := range left.plans {
-		for _, r := range right.plans {
+func (j joinSearch) inPlace(place Place) (found bool) {
+	for _, l := range j.left.plans {
+		for _, r := range j.right.plans {
 			if l.Where.Place == place && r.Where.Place == place && len(l.Where.Keys) == len(r.Where.Keys) && j.matching(l.Where, r.Where) != nil {
-				j.offer(j.strategy, l, r)
+				j.offer(Symmetric, j.together([2]side{{choices: j.left, plan: l}, {choices: j.right, plan: r}}))
 				found = true
 			}
 		}
 	}
 	return found
+}
+
+// rehashing offers the strategies that rehash one side or both.
+func (j joinSearch) rehashing(left, right side) {
+	sides := [2]side{left, right}
+	j.offer(Symmetric, j.together(sides))
+	j.semi(sides)
+	j.bloom(sides)
+}
+
+// together rehashes the sides that are not in place, and joins them. Where both are
+// on their way and neither is clearly the one to wait for, it holds both.
+func (j joinSearch) together(sides [2]side) *Plan {
+	const alike = 2
+	var plans [2]*Plan
+	even := true
+	for i, s := range sides {
+		if plans[i] = s.plan; s.keys != nil {
+			plans[i] = j.rehash(s.plan, s.keys)
+		}
+		even = even && s.keys != nil && s.most*s.width/j.hosts <= limits.SymmetricJoinBytes && s.plan.bytes() <= alike*sides[1-i].plan.bytes()
+	}
+	p := j.plan(plans[0], plans[1])
+	p.Symmetric = j.op.Kind == opgraph.Inner && !p.varies && (even || j.strategy == Symmetric)
+	return p
 }
 
 // matching finds an equality for each key that the sides are spread by, or gives
@@ -109,17 +154,30 @@ func (j joinSearch) matching(left, right Distribution) []logical.Equality {
 	return on
 }
 
-func (j joinSearch) offer(strategy Strategy, left, right *Plan) {
+func (j joinSearch) offer(strategy Strategy, p *Plan) {
+	if j.strategy != Cheapest && strategy != j.strategy {
+		p.Cost += overruled
+	}
+	j.out.offer(p)
+}
+
+// plan joins rows that are where they must be.
+func (j joinSearch) plan(left, right *Plan) *Plan {
 	probes := left.rows*probeCost + j.out.rows*rowCost
 	if len(j.equal) == 0 && !j.indexed() {
 		probes += left.rows * right.rows * rowCost
 	}
 	work := probes/j.peers(left.Where) + right.rows*(buildCost+right.width)/j.peers(right.Where)
-	if j.strategy != Cheapest && strategy != j.strategy && j.hosts > 1 {
-		work += overruled
+	if j.hot > 0 && left.Where.keepsTogether(logical.Reads(j.equal[0].Left)) {
+		work += j.hot * j.pairCost()
 	}
-	j.out.offer(j.out.plan(Run, j.op, j.output(left.Where, right.Where), work, left, right))
+	p := j.out.plan(Run, j.op, j.output(left.Where, right.Where), work, left, right)
+	p.guesses = j.guesses()
+	return p
 }
+
+// pairCost is the work that a joined row makes for its peer, in the join and after.
+func (j joinSearch) pairCost() float64 { return probeCost + j.out.width }
 
 // indexed reports whether the executor can look matches up by something other
 // than the equalities in On.

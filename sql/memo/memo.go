@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/pierql/pier/opgraph"
+	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql/logical"
 )
@@ -24,6 +25,10 @@ type Memo struct {
 	shared map[*logical.Shared]*group
 	// distinct has the estimates for computed columns.
 	distinct map[logical.ID]float64
+	// filterColumn and lanes are for the joins that need columns of their own.
+	filterColumn logical.ID
+	lanes        [2]logical.ID
+	err          error
 }
 
 // group is a set of forms that give the same rows.
@@ -34,6 +39,10 @@ type group struct {
 	size
 	// roster marks rows that come from the hosts table.
 	roster bool
+	// table is set if the rows are simply some of a published table's.
+	table *table
+	// working is set if the rows depend on that recursion's working table.
+	working *logical.Recursion
 }
 
 // form is an operator over groups.
@@ -46,11 +55,14 @@ type form struct {
 
 // Build makes the memo of a rewritten query, of which the wanted columns are
 // needed, for a fleet of some hosts.
-func Build(q *logical.Query, root *logical.Node, wanted logical.Set, hosts int) *Memo {
+func Build(q *logical.Query, root *logical.Node, wanted logical.Set, hosts int) (*Memo, error) {
 	m := &Memo{query: q, hosts: float64(max(hosts, 1)), shared: map[*logical.Shared]*group{}, distinct: map[logical.ID]float64{}}
+	m.filterColumn = q.Add(logical.Column{Name: "filter", Type: batch.TextType})
+	m.lanes[0] = q.Add(logical.Column{Name: "lane", Type: batch.IntType})
+	m.lanes[1] = q.Copy(m.lanes[0])
 	m.addShared(root)
 	m.root = m.add(root, wanted)
-	return m
+	return m, m.err
 }
 
 // addShared adds each shared result, with the columns that its readers need.
@@ -88,11 +100,25 @@ func (m *Memo) add(n *logical.Node, wanted logical.Set) *group {
 func (m *Memo) newGroup(f form, cols logical.Set) *group {
 	g := &group{forms: []form{f}, cols: cols, size: m.estimate(f)}
 	g.width = m.width(cols)
+	for _, in := range f.inputs {
+		m.dependOn(g, in.working)
+	}
 	switch op := f.op.(type) {
 	case *logical.Scan:
-		g.roster = op.Source == logical.Roster
+		if g.roster = op.Source == logical.Roster; op.Source == logical.Published {
+			g.table = &table{Scan: op}
+		}
+	case *logical.Filter:
+		in := f.inputs[0]
+		if g.roster = in.roster; in.table != nil && !slices.ContainsFunc(op.Conds, (*expr.Expr).Volatile) {
+			g.table = &table{in.table.Scan, slices.Concat(in.table.conds, op.Conds)}
+		}
 	case *logical.Reuse:
-		g.roster = m.shared[op.Shared].roster
+		g.roster, g.working = m.shared[op.Shared].roster, m.shared[op.Shared].working
+	case *logical.Working:
+		g.working = op.Recursion
+	case *logical.Recurse:
+		g.working = nil
 	case *logical.Join:
 		g.roster = f.inputs[0].roster && (op.Kind != opgraph.Inner || f.inputs[1].bounded()) ||
 			f.inputs[1].roster && op.GivesRight() && f.inputs[0].bounded()
@@ -140,15 +166,17 @@ func (f form) commuted() form {
 	}
 	other := form{op: &join, inputs: []*group{f.inputs[1], f.inputs[0]}}
 	for _, equal := range f.equal {
-		other.equal = append(other.equal, logical.Equality{Left: equal.Right, Right: equal.Left})
+		equal.Left, equal.Right = equal.Right, equal.Left
+		other.equal = append(other.equal, equal)
 	}
 	return other
 }
 
-// sides lists the two sides of some equalities.
-func sides(equal []logical.Equality) (left, right []*expr.Expr) {
-	for _, e := range equal {
-		left, right = append(left, e.Left), append(right, e.Right)
+// keysOf lists the left sides of some equalities if i is 0, and otherwise the right.
+func keysOf(equal []logical.Equality, i int) []*expr.Expr {
+	keys := make([]*expr.Expr, len(equal))
+	for k, e := range equal {
+		keys[k] = [2]*expr.Expr{e.Left, e.Right}[i]
 	}
-	return left, right
+	return keys
 }

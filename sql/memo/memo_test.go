@@ -33,7 +33,10 @@ func TestOneMemoUnderManyLayouts(t *testing.T) {
 	count := q.Add(logical.Column{Name: "count", Type: batch.IntType})
 	join := logical.New(&logical.Product{Conds: []*expr.Expr{logical.Test("=", keys...)}}, scans...)
 	root := logical.New(&logical.Group{Aggregates: []logical.Aggregate{logical.Calling(count, "count")}}, join)
-	m := memo.Build(q, root, logical.Set{count}, 10)
+	m, err := memo.Build(q, root, logical.Set{count}, 10)
+	if err != nil {
+		t.Fatal(err)
+	}
 
 	layout := func(left, right memo.Place) memo.Layout {
 		return func(scan *logical.Scan) memo.Distribution {

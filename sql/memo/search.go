@@ -15,6 +15,10 @@ const (
 	Cheapest Strategy = iota
 	Symmetric
 	Broadcasting
+	Fetching
+	SemiJoin
+	Bloom
+	Hierarchical
 )
 
 // search finds, for each group, the cheapest plan for each distribution that its
@@ -25,6 +29,16 @@ type search struct {
 	strategy Strategy
 	found    map[*group]*choices
 	homes    map[*logical.Shared]*Plan
+
+	// The search for a recursion's step leaves to outer whatever does not depend on
+	// the working table, which is in workingPlace by its column workingKey.
+	outer        *search
+	workingPlace Place
+	workingKey   int
+}
+
+func (m *Memo) newSearch(layout Layout, strategy Strategy) *search {
+	return &search{Memo: m, layout: layout, strategy: strategy, found: map[*group]*choices{}, homes: map[*logical.Shared]*Plan{}}
 }
 
 // choices is the plans of a group.
@@ -40,7 +54,7 @@ type choices struct {
 // Best is the cheapest plan that ends at the proxy. In a fleet of one it has no
 // exchange, whatever the layout.
 func (m *Memo) Best(layout Layout, strategy Strategy) *Plan {
-	s := &search{Memo: m, layout: layout, strategy: strategy, found: map[*group]*choices{}, homes: map[*logical.Shared]*Plan{}}
+	s := m.newSearch(layout, strategy)
 	best := s.choices(m.root).atProxy
 	for _, home := range s.homes {
 		best.Cost += home.Cost
@@ -49,14 +63,21 @@ func (m *Memo) Best(layout Layout, strategy Strategy) *Plan {
 }
 
 func (s *search) choices(g *group) *choices {
+	if s.outer != nil && g.working == nil {
+		return s.outer.choices(g)
+	}
 	c := s.found[g]
 	if c != nil {
 		return c
 	}
 	c = &choices{group: g}
 	s.found[g] = c
-	for _, f := range g.forms {
-		s.implement(c, f)
+	if g.table != nil {
+		s.read(c)
+	} else {
+		for _, f := range g.forms {
+			s.implement(c, f)
+		}
 	}
 	for _, p := range c.plans {
 		if p.Where.Place != Replicated {
@@ -78,7 +99,7 @@ func (c *choices) plan(step Step, op logical.Operator, where Distribution, work 
 	for _, in := range inputs {
 		work += in.Cost
 	}
-	return &Plan{Step: step, Op: op, Inputs: inputs, Cols: c.cols, Where: where, Cost: work, rows: c.rows, width: c.width}
+	return &Plan{Step: step, Op: op, Inputs: inputs, Cols: c.cols, Where: where, Cost: work, rows: c.rows, width: c.width, varies: c.working != nil}
 }
 
 // offer keeps p if it is the best for its distribution.
@@ -97,6 +118,10 @@ func (s *search) apply(c *choices, step Step, op logical.Operator, in *Plan, eac
 }
 
 func (s *search) implement(c *choices, f form) {
+	if op, ok := f.op.(*logical.Recurse); ok {
+		s.recurse(c, op, s.choices(f.inputs[0]), f.inputs[1])
+		return
+	}
 	inputs := make([]*choices, len(f.inputs))
 	for i, in := range f.inputs {
 		inputs[i] = s.choices(in)
@@ -108,6 +133,8 @@ func (s *search) implement(c *choices, f form) {
 		c.offer(c.plan(Run, op, Distribution{Place: AtProxy}, 0))
 	case *logical.Reuse:
 		s.reuse(c, op)
+	case *logical.Working:
+		s.working(c, op)
 	case *logical.Join:
 		s.join(c, op, f.equal, inputs[0], inputs[1])
 	case *logical.Group:
@@ -120,9 +147,20 @@ func (s *search) implement(c *choices, f form) {
 		s.union(c, op, inputs)
 	default:
 		for _, in := range inputs[0].plans {
-			c.offer(s.apply(c, Run, op, in, rowCost))
+			filter, filters := op.(*logical.Filter)
+			switch {
+			case in.Where.Place == Replicated && volatile(op): // the peers' copies would differ
+			case filters:
+				c.offer(s.applyFilter(c, filter, in))
+			default:
+				c.offer(s.apply(c, Run, op, in, rowCost))
+			}
 		}
 	}
+}
+
+func volatile(op logical.Operator) bool {
+	return slices.ContainsFunc(logical.Exprs(op), (*expr.Expr).Volatile)
 }
 
 func (s *search) scan(c *choices, op *logical.Scan) {
@@ -136,8 +174,8 @@ func (s *search) scan(c *choices, op *logical.Scan) {
 	}
 }
 
-// reuse reads a shared result at the proxy or on owners, since only from there
-// can rows go on to a later opgraph of the same peers. For the same reason
+// reuse reads a shared result at the proxy or on owners, since its readers may
+// pick different hosts. They share an opgraph, into which puts must be alike, so
 // nothing may count on which owner has a row.
 func (s *search) reuse(c *choices, op *logical.Reuse) {
 	home := s.homes[op.Shared]
@@ -157,6 +195,9 @@ func (s *search) reuse(c *choices, op *logical.Reuse) {
 	p := c.plan(Run, op, home.Where, c.rows*rowCost)
 	if p.Inputs = []*Plan{home}; home.Where.spread() {
 		p.Where = unkeyed(OnOwners)
+	}
+	if p.varies {
+		p.Cost += home.Cost
 	}
 	c.offer(p)
 }
@@ -222,30 +263,33 @@ func (s *search) sort(c *choices, op *logical.Sort, input *choices) {
 	}
 }
 
-// union stays on the hosts if all its inputs do. Otherwise those that do are
-// united there, and travel together.
+// union stays on the hosts, or with the published tables, if all its inputs do.
+// Otherwise those that do are united there, and travel together.
 func (s *search) union(c *choices, op *logical.Union, inputs []*choices) {
 	local, rest := &logical.Union{Cols: op.Cols}, &logical.Union{Cols: op.Cols}
-	var onHosts, atProxy []*Plan
-	host, rows := logical.SetOf(op.Cols...), 0.0
+	var staying, atProxy []*Plan
+	key, rows, place := logical.SetOf(op.Cols...), 0.0, OnOwners
+	if slices.ContainsFunc(inputs, func(in *choices) bool { return in.cheapest.Where.Place == OnHosts }) {
+		place = OnHosts
+	}
 	for i, input := range inputs {
 		in := input.cheapest
-		if in.Where.Place != OnHosts {
+		if in.Where.Place != place || in.takesPuts() {
 			rest.From, atProxy = append(rest.From, op.From[i]), append(atProxy, input.atProxy)
 			continue
 		}
-		local.From, onHosts, rows = append(local.From, op.From[i]), append(onHosts, in), rows+in.rows
-		host = slices.DeleteFunc(host, func(id logical.ID) bool {
+		local.From, staying, rows = append(local.From, op.From[i]), append(staying, in), rows+in.rows
+		key = slices.DeleteFunc(key, func(id logical.ID) bool {
 			return !in.Where.Keys[0].Has(op.From[i][slices.Index(op.Cols, id)])
 		})
 	}
-	if len(onHosts) > 0 {
-		united := c.plan(Run, local, Distribution{Place: OnHosts, Keys: []logical.Set{host}}, 0, onHosts...)
+	if len(staying) > 0 {
+		united := c.plan(Run, local, Distribution{Place: place, Keys: []logical.Set{key}}, 0, staying...)
 		if len(atProxy) == 0 {
 			c.offer(united)
 			return
 		}
-		united.Cols, united.rows = logical.SetOf(op.Cols...), rows
+		united.Cols, united.rows, united.varies = logical.SetOf(op.Cols...), rows, false
 		rest.From, atProxy = append(rest.From, op.Cols), append(atProxy, s.gather(united))
 	}
 	c.offer(c.plan(Run, rest, Distribution{Place: AtProxy}, 0, atProxy...))

@@ -59,6 +59,8 @@ func (d domain) push(n *logical.Node) (*logical.Node, []logical.ID) {
 	switch op := n.Op.(type) {
 	case *logical.Join:
 		return d.pushIntoJoin(op, n.Inputs[0], n.Inputs[1])
+	case *logical.Recurse:
+		return d.pushIntoRecurse(op, n.Inputs[0], n.Inputs[1])
 	case *logical.Union:
 		union, copies := &logical.Union{}, d.fresh()
 		union.Cols = slices.Concat(op.Cols, copies)

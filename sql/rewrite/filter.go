@@ -24,6 +24,8 @@ func (r rules) pushFilters(n *logical.Node, conds []*expr.Expr) *logical.Node {
 		return r.pushIntoUnion(op, n.Inputs, conds)
 	case *logical.Join:
 		return r.pushIntoJoin(*op, unsorted(n.Inputs[0]), unsorted(n.Inputs[1]), conds)
+	case *logical.Recurse:
+		return n.MapInputs(func(in *logical.Node) *logical.Node { return r.pushFilters(unsorted(in), nil) }).Where(conds...)
 	case *logical.Unnest:
 		open = n.Inputs[0].Cols
 	case *logical.Group:

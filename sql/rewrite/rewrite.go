@@ -25,6 +25,7 @@ func Apply(q *logical.Query, out logical.Output) *logical.Node {
 	root = everywhere(root, r.postponeFailures)
 	root = everywhere(root, func(n *logical.Node) *logical.Node { return r.pushFilters(n, nil) })
 	root = pruneColumns(root, wanted)
+	root = everywhere(root, endIdleRecursions)
 	root = everywhere(root, r.groupDistinctTwice)
 	return everywhere(root, r.narrowHosts)
 }
@@ -51,15 +52,20 @@ func (r rules) inlineSingleUses(root *logical.Node) *logical.Node {
 		if !ok || readers[reuse.Shared] > 1 || reuse.Shared.Materialized {
 			return n.MapInputs(inline)
 		}
-		var renamed []logical.Item
-		for i, id := range reuse.Cols {
-			if id != reuse.From[i] {
-				renamed = append(renamed, logical.Item{ID: id, Expr: r.Ref(reuse.From[i])})
-			}
-		}
-		return reuse.Shared.Input.With(renamed...)
+		return r.inlined(reuse)
 	}
 	return everywhere(root, inline)
+}
+
+// inlined is a shared result under the columns of one of its readers.
+func (r rules) inlined(reuse *logical.Reuse) *logical.Node {
+	var renamed []logical.Item
+	for i, id := range reuse.Cols {
+		if id != reuse.From[i] {
+			renamed = append(renamed, logical.Item{ID: id, Expr: r.Ref(reuse.From[i])})
+		}
+	}
+	return reuse.Shared.Input.With(renamed...)
 }
 
 // split parts a list into those that pass a test and those that do not.

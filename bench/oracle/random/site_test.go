@@ -194,9 +194,16 @@ type inflated struct {
 
 func (c inflated) Hosts() int { return len(c.hosts) }
 
+func (inflated) Published(context.Context, string) (*sql.Published, error) { return nil, nil }
+func (inflated) PublishedNames(context.Context) ([]string, error)          { return nil, nil }
+
 func (inflated) Tables() []opgraph.Table {
 	return []opgraph.Table{{Name: "csv", Options: []string{"header"}}}
 }
+
+func (inflated) Published(context.Context, string) (*sql.Published, error) { return nil, nil }
+
+func (inflated) PublishedNames(context.Context) ([]string, error) { return nil, nil }
 
 func (c inflated) Inputs() map[string]sql.TableStats {
 	inputs := map[string]sql.TableStats{}
