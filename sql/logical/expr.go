@@ -232,3 +232,13 @@ func Classes(conds []*expr.Expr) (classes []Set, others []*expr.Expr) {
 	}
 	return classes, others
 }
+
+// EqualMeansSame reports whether no function can tell equal values of a type
+// apart, as a cast to text does 1.5 and 1.50.
+func EqualMeansSame(t batch.Type) bool {
+	switch t.Kind {
+	case batch.Bool, batch.Int, batch.Text, batch.Timestamp, batch.Date, batch.Inet:
+		return true
+	}
+	return false
+}

@@ -135,7 +135,7 @@ func (m *Memo) addJoin(op *logical.Join, left, right *group, wanted logical.Set)
 	switch {
 	case op.Kind == opgraph.Left || op.Kind == opgraph.Full:
 		g.forms = append(g.forms, f.commuted())
-	case !op.GivesRight():
+	case !op.GivesRight() && !slices.ContainsFunc(right.cols, m.hasSpellings):
 		// Only whether a value is there matters, so the right can be reduced
 		// before it is moved or held.
 		var reduce logical.Operator = &logical.Group{Keys: right.cols}
@@ -146,6 +146,11 @@ func (m *Memo) addJoin(op *logical.Join, left, right *group, wanted logical.Set)
 		g.forms = append(g.forms, f)
 	}
 	return g
+}
+
+// hasSpellings reports whether a condition might tell a column's equal values apart.
+func (m *Memo) hasSpellings(id logical.ID) bool {
+	return !logical.EqualMeansSame(m.query.Column(id).Type)
 }
 
 func joinForm(op *logical.Join, left, right *group) form {

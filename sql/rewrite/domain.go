@@ -42,7 +42,7 @@ func (r rules) joinThroughDomain(join logical.Join, left, right *logical.Node) *
 func (r rules) withSpellings(n *logical.Node, cols logical.Set) (*logical.Node, logical.Set) {
 	var texts []logical.Item
 	for _, id := range cols {
-		if !equalMeansSame(r.Column(id).Type) {
+		if !logical.EqualMeansSame(r.Column(id).Type) {
 			texts = append(texts, r.Define("spelling", expr.Cast(r.Ref(id), batch.TextType)))
 		}
 	}

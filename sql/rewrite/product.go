@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/pierql/pier/opgraph"
-	"github.com/pierql/pier/opgraph/batch"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql/logical"
 )
@@ -90,7 +89,7 @@ func (r rules) transitive(conds, facts []*expr.Expr) []*expr.Expr {
 	}
 	var implied []*expr.Expr
 	for _, class := range classes {
-		if !equalMeansSame(r.Column(class[0]).Type) {
+		if !logical.EqualMeansSame(r.Column(class[0]).Type) {
 			continue
 		}
 		for _, from := range class {
@@ -109,13 +108,3 @@ func (r rules) transitive(conds, facts []*expr.Expr) []*expr.Expr {
 
 // maxCopiedFacts bounds the conditions that transitive gathers on one column.
 const maxCopiedFacts = 8
-
-// equalMeansSame reports whether no function can tell equal values of a type
-// apart, as a cast to text does 1.5 and 1.50.
-func equalMeansSame(t batch.Type) bool {
-	switch t.Kind {
-	case batch.Bool, batch.Int, batch.Text, batch.Timestamp, batch.Date, batch.Inet:
-		return true
-	}
-	return false
-}
