@@ -47,12 +47,14 @@ func (s *Store) Get(namespace, key string, done func([]Object, error)) {
 	})
 }
 
+// Renewals is how often Publish renews an object in each lifetime.
+const Renewals = 8
+
 // Publish puts an object and keeps it alive until stop is called. It renews the
 // object several times in each lifetime, puts it again if its holders have lost
 // it, and tries again after any failure.
 func (s *Store) Publish(name Name, value []byte, lifetime time.Duration) (stop func()) {
-	const renewals = 8
-	period := min(lifetime, limits.SoftLifetime) / renewals
+	period := min(lifetime, limits.SoftLifetime) / Renewals
 	stopped, retry := false, time.Second
 	later := func(wait time.Duration, f func()) {
 		s.rt.After(s.dht.Jitter(max(wait, time.Millisecond)), func() {

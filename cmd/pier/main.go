@@ -51,7 +51,7 @@ func main() {
 			return err
 		},
 	}
-	root.AddCommand(queryCommand(), publishCommand(), serveCommand(), clusterCommand(), demoCommand())
+	root.AddCommand(queryCommand(), publishCommand(), serveCommand(), clusterCommand(), demoCommand(), simCommand())
 	root.SetArgs(shieldComments(os.Args[1:]))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {

@@ -30,10 +30,8 @@ import (
 type Config struct {
 	Seed  uint64
 	Peers int
-	// Topology and Congestion are the network. Without a Topology, which serves one
-	// fleet only, any message takes one to two milliseconds.
-	Topology   simulated.Topology
-	Congestion simulated.Congestion
+	// Network may be left out, and then any message takes one to two milliseconds.
+	Network Network
 	// Joining fills the routing tables by lookups through a seed. Otherwise each
 	// bucket is given a random choice of the peers that belong in it.
 	Joining bool
@@ -86,7 +84,9 @@ func New(cfg Config) (*Fleet, error) {
 	for range cfg.Peers {
 		f.addHost()
 	}
-	f.Topology, f.Congestion = cfg.Topology, cfg.Congestion
+	if err := cfg.Network.build(f.World); err != nil {
+		return nil, err
+	}
 	started := 0
 	f.Pulse = func() bool { return cfg.Pulse == nil || cfg.Pulse(started, f.Elapsed()) }
 	for _, p := range f.Peers {
@@ -96,7 +96,8 @@ func New(cfg Config) (*Fleet, error) {
 			return nil, fmt.Errorf("simulated peer %s did not join within a minute", p.Name)
 		}
 	}
-	if cfg.Joining {
+	// Idle peers ping each other, and so learn how long a round trip takes.
+	if cfg.Joining || f.Topology != nil {
 		f.Run(settleTime)
 	}
 	return f, nil

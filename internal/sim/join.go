@@ -17,8 +17,8 @@ import (
 
 const (
 	findService dht.Service = "sim/find"
-	// seedCount is how many of the first peers are everyone's seeds.
-	seedCount = 3
+	// Seeds is how many of the first peers are everyone's seeds.
+	Seeds = 3
 	// alpha is how many peers a lookup asks at once.
 	alpha = 10
 	// settleTime outlasts the lookups that follow a join.
@@ -33,7 +33,7 @@ func (p *Peer) join(newFleet bool) {
 	if newFleet {
 		seeds = seeds[:p.Index]
 	}
-	seeds = slices.DeleteFunc(slices.Clone(seeds[:min(len(seeds), seedCount)]), func(seed *Peer) bool { return seed == p })
+	seeds = slices.DeleteFunc(slices.Clone(seeds[:min(len(seeds), Seeds)]), func(seed *Peer) bool { return seed == p })
 	var met []vri.Peer
 	report := func() {
 		if p.Roster != nil {
