@@ -357,3 +357,21 @@ func TestDamagedMessagesHarmNoOtherLink(t *testing.T) {
 		checkCensus(t, takeCensus(f, f.Peers[0]), f.Live(), nil)
 	}
 }
+
+func TestOwnBacklogIsHeldAgainstNobody(t *testing.T) {
+	f := dhttest.New(1, 200)
+	f.Topology, f.Congestion = simulated.Star(100*time.Millisecond, 10_000_000), simulated.FIFO
+	f.Peers[1].Crash()
+	outcomes := map[*dhttest.Peer]error{}
+	for _, p := range f.Peers[1:] {
+		p.DHT.Serve("take", func(r *dht.Request) { r.Reply(nil) })
+		// Together these take five seconds to leave.
+		f.Peers[0].DHT.Call(p.ID, "take", vri.Control, make([]byte, 30<<10), func(_ []byte, err error) { outcomes[p] = err })
+	}
+	f.Run(7 * time.Second)
+	for _, p := range f.Peers[1:] {
+		if err, ended := outcomes[p]; !ended || (err == nil) != p.Up() {
+			t.Fatalf("the call to peer %d, which is up: %v; ended: %v, with %v", p.Index, p.Up(), ended, err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package dht
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -74,6 +75,8 @@ func (l *link) expect() {
 
 func (l *link) patience() time.Duration {
 	switch {
+	case l.d.backlog > 0:
+		return limits.BacklogPatience
 	case l.suspected:
 		return limits.SuspectPatience + 2*l.d.roundTrip
 	case l.waiting():
@@ -97,6 +100,7 @@ func (l *link) watch() {
 func (d *DHT) tick() {
 	links := d.watched
 	d.watched, d.ticking = nil, false
+	d.backlog = max(0, d.backlog-limits.DetectorTick)
 	for _, l := range links {
 		l.tick()
 		l.watched = false
@@ -144,10 +148,14 @@ func (l *link) hear() {
 	} else if l.heard.IsZero() {
 		d.notify(l.id, Met)
 	}
+	if l.waiting() && l.silence > 2*limits.ProbeInterval {
+		d.backlog = limits.ProbeInterval
+	}
 	l.heard, l.silence, l.unprobed = now, 0, 0
 	if len(l.pings) > 0 {
 		// A longer wait was for a lost probe or a stall, not for the network.
 		if took := now.Sub(l.pings[0].started); took < limits.ProbeInterval {
+			d.roundTrip = cmp.Or(d.roundTrip, took)
 			d.roundTrip += (took - d.roundTrip) / 4
 		}
 		l.endPings(nil)

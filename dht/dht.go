@@ -31,6 +31,9 @@ type DHT struct {
 	ticking     bool
 	suspects    []*link       // longest unprobed first
 	roundTrip   time.Duration // a moving average over all peers
+	// backlog is above zero while answers are coming late. The delay may then be on
+	// this peer's own line, and the silent ones further back in the same queue.
+	backlog time.Duration
 }
 
 // New starts the overlay on a network, whose receiver it becomes. Call it on the

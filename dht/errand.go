@@ -31,6 +31,9 @@ type errand struct {
 	// candidates returns the peers that could serve it now, best first.
 	candidates func() []vri.PeerID
 	done       func(reply []byte, err error)
+	// expendable ends the errand once all its peers have stayed silent for a short
+	// while, without waiting to learn that they are dead.
+	expendable bool
 
 	handovers int
 	refusers  []vri.PeerID
@@ -70,10 +73,7 @@ func (e *errand) give(to vri.PeerID) {
 // hedge probes up to n stand-ins, unless the peer shows life first.
 func (e *errand) hedge(to vri.PeerID, silent func() bool, n int) {
 	d := e.d
-	e.undo = append(e.undo, d.rt.After(limits.HandoverDelay+2*d.roundTrip, func() {
-		if !silent() {
-			return
-		}
+	e.ifSilent(silent, func() {
 		others := slices.DeleteFunc(e.eligible(), func(id vri.PeerID) bool { return id == to })
 		for _, other := range others[:min(n, len(others))] {
 			e.undo = append(e.undo, d.Ping(other, func(err error) {
@@ -85,6 +85,25 @@ func (e *errand) hedge(to vri.PeerID, silent func() bool, n int) {
 		}
 		if len(others) > n {
 			e.hedge(to, silent, len(others))
+		} else if e.expendable {
+			e.abandon(to, silent)
+		}
+	})
+}
+
+func (e *errand) abandon(to vri.PeerID, silent func() bool) {
+	e.ifSilent(silent, func() {
+		e.d.Ping(to, nil) // so that the next errand knows
+		e.stop()
+		e.done(nil, errNobody)
+	})
+}
+
+// ifSilent calls f after the time in which a live peer shows life, unless it has.
+func (e *errand) ifSilent(silent func() bool, f func()) {
+	e.undo = append(e.undo, e.d.rt.After(limits.HandoverDelay+2*e.d.roundTrip, func() {
+		if silent() {
+			f()
 		}
 	}).Stop)
 }

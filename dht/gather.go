@@ -1,8 +1,6 @@
 package dht
 
 import (
-	"slices"
-
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/vri"
 )
@@ -24,6 +22,9 @@ func (d *DHT) ServeGather(svc Service, g Gatherer) { d.gatherers[svc] = g }
 // answers on their way back. Each peer answers for a key range, and hands each
 // bucket within it to one peer in that bucket, or to another if that one dies.
 //
+// The tree does not wait for the detector's verdict on a few silent peers at its
+// edge. A caller that must know of every peer asks the absent itself.
+//
 // The parts that reach this peer go to part as they come, and then done is
 // called. One reply is accepted for each range, so no peer is in two parts.
 // Neither function is called during Gather, or after cancel.
@@ -40,6 +41,9 @@ func (d *DHT) Gather(svc Service, body []byte, part func(reply []byte), done fun
 }
 
 func (d *DHT) serveGather(head *wire.Frame, r *Request) {
+	if d.relay(head, r) {
+		return
+	}
 	g := d.gatherers[Service(head.Service)]
 	var parts [][]byte
 	b := &branch{part: func(reply []byte) { parts = append(parts, reply) }}
@@ -75,6 +79,9 @@ func (d *DHT) Broadcast(svc Service, body []byte, done func()) {
 
 // serveBroadcast carries on even if the sender dies, since nothing is owed to it.
 func (d *DHT) serveBroadcast(head *wire.Frame, r *Request) {
+	if d.relay(head, r) {
+		return
+	}
 	b := &branch{part: func([]byte) {}, done: func() { r.Reply(nil) }}
 	d.branchOut(b, head, r.Body)
 	if handler := d.handlers[Service(head.Service)]; handler != nil {
@@ -108,55 +115,4 @@ func (b *branch) stop() {
 	for _, f := range undo {
 		f()
 	}
-}
-
-// branchOut hands on each bucket within the range that head gives this peer. The
-// widest goes first, as it has the longest way to go.
-func (d *DHT) branchOut(b *branch, head *wire.Frame, body []byte) {
-	b.pending = 1
-	last := -1
-	for _, n := range d.neighbours(int(min(head.Depth, uint32(KeyBits))), KeyBits) {
-		if n.bucket == last {
-			continue
-		}
-		last = n.bucket
-		e := &errand{
-			d: d, body: body, done: b.collect,
-			head: &wire.Frame{Kind: head.Kind, Service: head.Service, Depth: uint32(n.bucket + 1)},
-			candidates: func() (ids []vri.PeerID) {
-				for _, other := range d.neighbours(n.bucket, n.bucket+1) {
-					ids = append(ids, other.id)
-				}
-				return ids
-			},
-		}
-		b.pending++
-		b.undo = append(b.undo, e.start(n.id))
-	}
-}
-
-type neighbour struct {
-	id     vri.PeerID
-	key    Key
-	bucket int
-}
-
-// neighbours lists the unsuspected peers in the buckets from first to before
-// end. Within a bucket the nearest comes first, so that one query after another
-// uses the same connections.
-func (d *DHT) neighbours(first, end int) []neighbour {
-	var found []neighbour
-	for _, id := range d.table.Peers() {
-		key := KeyOf(id)
-		if bucket := d.key.SharedBits(key); bucket >= first && bucket < end && !d.Suspected(id) {
-			found = append(found, neighbour{id, key, bucket})
-		}
-	}
-	slices.SortFunc(found, func(a, b neighbour) int {
-		if a.bucket != b.bucket {
-			return a.bucket - b.bucket
-		}
-		return d.key.CompareDistance(a.key, b.key)
-	})
-	return found
 }

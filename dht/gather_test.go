@@ -263,3 +263,25 @@ func TestSeedReplaysARun(t *testing.T) {
 		t.Error("two runs of one seed differ")
 	}
 }
+
+func TestRangeOutlivesEveryContactInIt(t *testing.T) {
+	f := dhttest.New(1, 1000)
+	newCensus(f)
+	origin := f.Peers[0]
+	self := dht.KeyOf(origin.ID)
+	// Of the widest bucket, all that the origin knows of one half.
+	for _, p := range f.Peers {
+		if key := dht.KeyOf(p.ID); self.SharedBits(key) == 0 && key[0]&0x40 == 0 && slices.Contains(origin.Table.Peers(), p.ID) {
+			p.Crash()
+		}
+	}
+	heard, done := 0, false
+	for _, p := range f.Live() {
+		p.DHT.Serve("news", func(*dht.Request) { heard++ })
+	}
+	origin.DHT.Broadcast("news", nil, func() { done = true })
+	checkCensus(t, takeCensus(f, origin), f.Live(), nil)
+	if f.RunUntil(time.Minute, func() bool { return done }); heard != len(f.Live()) {
+		t.Errorf("%d of %d peers heard the broadcast", heard, len(f.Live()))
+	}
+}

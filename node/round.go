@@ -90,23 +90,28 @@ func (r *round) startStages() {
 		}
 	}
 	if r.p.spread && !r.closed {
-		r.probe(r.n.dht.Suspected)
-		r.cleanup.add(r.n.rt.After(limits.ProbeDelay, func() { r.probe(func(vri.PeerID) bool { return true }) }).Stop)
+		r.probe(limits.DirectCalls, r.n.dht.Suspected)
+		r.cleanup.add(r.n.rt.After(limits.ProbeDelay, func() { r.probe(limits.ProbedHosts, func(vri.PeerID) bool { return true }) }).Stop)
 	}
 }
 
 // probe checks on hosts that have not answered, while the tree is finding its
 // way around them, so that a dead one is waited for once and not twice.
-func (r *round) probe(doubtful func(vri.PeerID) bool) {
+func (r *round) probe(most int, doubtful func(vri.PeerID) bool) {
 	for _, s := range r.stages {
 		if !s.gathering {
 			continue
 		}
-		for _, m := range s.pending() {
+		hosts := slices.DeleteFunc(s.pending(), func(m roster.Member) bool {
+			_, done := r.probed[m.Peer.ID]
+			return done || m.Peer.ID == r.n.self || !doubtful(m.Peer.ID)
+		})
+		// Checking on only some would leave the others to be waited for all the same.
+		if len(hosts) > most {
+			continue
+		}
+		for _, m := range hosts {
 			id := m.Peer.ID
-			if _, done := r.probed[id]; done || id == r.n.self || len(r.probed) >= limits.ProbedHosts || !doubtful(id) {
-				continue
-			}
 			r.probed[id] = time.Time{}
 			r.cleanup.add(r.n.dht.Ping(id, func(err error) {
 				if err != nil {

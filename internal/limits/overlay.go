@@ -27,6 +27,9 @@ const (
 	// Handovers bounds the peers that are given one key range, or one hop of a
 	// route, in turn.
 	Handovers = 8
+	// LightTreeBytes is the largest request for which a tree is made wide, and does
+	// not wait for silent peers at its edge.
+	LightTreeBytes = 8 << 10
 )
 
 // Failure detection.
@@ -43,6 +46,8 @@ const (
 	CallerPatience = 5 * time.Second
 	// SuspectPatience is the same for a peer that is already suspected.
 	SuspectPatience = 500 * time.Millisecond
+	// BacklogPatience is the same for any peer, while others are answering late.
+	BacklogPatience = 10 * time.Second
 	// HandoverDelay, plus two round trips, is the silence after which a peer's
 	// stand-ins are probed.
 	HandoverDelay = 200 * time.Millisecond

@@ -381,7 +381,8 @@ type Frame struct {
 	// GATHER and BROADCAST: the receiver answers for the keys that share this many
 	// leading bits with its own. ROUTE: the hops so far.
 	Depth uint32 `protobuf:"varint,4,opt,name=depth,proto3" json:"depth,omitempty"`
-	// ROUTE: the destination.
+	// ROUTE: the destination. GATHER and BROADCAST: if set, depth counts the bits
+	// shared with this key instead, and a receiver outside that range relays.
 	Key           []byte `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
