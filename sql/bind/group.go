@@ -43,6 +43,18 @@ func (g *grouped) lift(b *binder, e *expr.Expr) (lifted *expr.Expr, err error) {
 	return lifted, err
 }
 
+// liftSubquery makes a subquery read each key from the column that holds it after
+// the grouping, which for grouping sets is not the input's own.
+func (g *grouped) liftSubquery(q *logical.Query, n *logical.Node) *logical.Node {
+	after := map[logical.ID]*expr.Expr{}
+	for i, key := range g.keys {
+		if id := logical.ColumnOf(key.value); g.input.Has(id) {
+			after[id] = q.Ref(g.ids[i])
+		}
+	}
+	return n.RewriteOuter(g.input, func(e *expr.Expr) *expr.Expr { return logical.Substitute(e, after) })
+}
+
 // groupBy groups node, if the query has GROUP BY, HAVING or an aggregate.
 func (k *block) groupBy(list []output) error {
 	sel := k.syntax

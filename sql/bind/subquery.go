@@ -198,6 +198,7 @@ func (k *block) attachBelow(e *expr.Expr, path []step) error {
 		}
 	}
 	if k.grouped != nil {
+		sub.node = k.grouped.liftSubquery(k.Query, sub.node)
 		if lost := sub.node.Outer.Intersect(k.input).Minus(k.node.Cols); len(lost) > 0 {
 			return expr.Errorf(sub.pos, "this subquery reads %q, which must then be in GROUP BY", k.Column(lost[0]).Name)
 		}

@@ -143,6 +143,18 @@ func (n *Node) MapInputs(f func(*Node) *Node) *Node {
 	return n.Over(inputs...)
 }
 
+// RewriteOuter applies f wherever n reads one of some outer columns.
+func (n *Node) RewriteOuter(outer Set, f Rewriter) *Node {
+	if !n.Outer.Meets(outer) {
+		return n
+	}
+	inputs := make([]*Node, len(n.Inputs))
+	for i, in := range n.Inputs {
+		inputs[i] = in.RewriteOuter(outer, f)
+	}
+	return New(n.Op.Rewritten(f), inputs...)
+}
+
 // Contains reports whether is holds for n or a node below it, short of shared
 // results.
 func (n *Node) Contains(is func(*Node) bool) bool {

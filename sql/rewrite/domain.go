@@ -107,7 +107,7 @@ func (d domain) pushIntoJoin(join *logical.Join, left, right *logical.Node) (*lo
 	join = join.Rewritten(rename).(*logical.Join)
 	if join.Kind != opgraph.Full {
 		// What the right reads of the domain, it now reads from the left.
-		return logical.New(join, left, d.renameWithin(right, rename)), copies
+		return logical.New(join, left, right.RewriteOuter(d.outer, rename)), copies
 	}
 	right, others := d.push(right)
 	join.On = slices.Concat(d.same(copies, others), join.On)
@@ -117,17 +117,6 @@ func (d domain) pushIntoJoin(join *logical.Join, left, right *logical.Node) (*lo
 		items[i] = logical.Item{ID: id, Expr: logical.Call(d.Column(id).Type, "coalesce", d.Ref(copies[i]), d.Ref(others[i]))}
 	}
 	return logical.New(join, left, right).With(items...), either
-}
-
-func (d domain) renameWithin(n *logical.Node, rename logical.Rewriter) *logical.Node {
-	if !n.Outer.Meets(d.outer) {
-		return n
-	}
-	inputs := make([]*logical.Node, len(n.Inputs))
-	for i, in := range n.Inputs {
-		inputs[i] = d.renameWithin(in, rename)
-	}
-	return logical.New(n.Op.Rewritten(rename), inputs...)
 }
 
 func (d domain) fresh() []logical.ID {

@@ -175,6 +175,9 @@ SELECT id FROM r LIMIT 0
 SELECT count(*) FROM (SELECT * FROM r LIMIT 10 OFFSET 55) x
 SELECT * FROM (SELECT id, a FROM r ORDER BY id LIMIT 10) x WHERE a > 5
 
+-- A subquery that reads a key of grouping sets
+SELECT a, b, (SELECT count(*) FROM t WHERE t.a = r.a), (SELECT r.b) FROM r GROUP BY ROLLUP (a, b)
+
 -- Functions that give rows
 SELECT id, e FROM u, unnest(ARRAY[b, d]) AS e
 SELECT id, unnest(ARRAY[b, d]) + 1 FROM u
