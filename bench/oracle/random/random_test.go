@@ -14,7 +14,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/pierql/pier/client"
 	"github.com/pierql/pier/internal/testenv"
+	"github.com/pierql/pier/sql"
 )
 
 var (
@@ -65,19 +67,19 @@ func TestQueriesMatchPostgreSQL(t *testing.T) {
 func (s *site) check(ctx context.Context, r *rand.Rand, q query, want []string) error {
 	text := s.text(q)
 	for _, way := range []string{"as SQL", "as explained", "misjudged"} {
-		set, plan := map[string]string{}, text
+		set, plan, with := map[string]string{}, text, s.unpublished
 		var err error
 		switch way {
 		case "as explained":
 			set = settings(r)
 			plan, err = s.explain(ctx, text, set)
 		case "misjudged":
-			set = settings(r)
+			set, with = settings(r), s.own
 			plan, err = s.misjudge(ctx, r, text, set["join"])
 		}
 		var got [][]string
 		if err == nil {
-			got, err = s.run(ctx, plan, set)
+			got, err = s.run(ctx, plan, client.Options{With: with, Set: set})
 		}
 		if err == nil {
 			err = compare(canonical(q, got), want)
@@ -97,7 +99,7 @@ func settings(r *rand.Rand) map[string]string {
 	if r.IntN(2) == 0 {
 		set["memory"] = "64KB"
 	}
-	if join := pick(r, "", "symmetric", "broadcast"); join != "" {
+	if join := pick(r, append(sql.JoinStrategies(), "")...); join != "" {
 		set["join"] = join
 	}
 	return set

@@ -5,7 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,12 +31,14 @@ import (
 // site is some hosts that share the tables' rows, and a PostgreSQL session in
 // which each row has the name of its host.
 type site struct {
-	name     string
-	hosts    []string
-	tables   []*table
-	own      map[string]client.Table
-	pier     *client.Client
-	postgres *pgx.Conn
+	name   string
+	hosts  []string
+	tables []*table
+	// own is the tables that are not files. Those that a fleet has been given are
+	// not in unpublished.
+	own, unpublished map[string]client.Table
+	pier             *client.Client
+	postgres         *pgx.Conn
 }
 
 // newSite starts that many peers, or with none an embedded client.
@@ -67,13 +73,34 @@ func newSite(t *testing.T, peers int, tables []*table) *site {
 	}
 	must(t, err)
 	t.Cleanup(func() { s.pier.Close() })
-	if peers == 0 {
-		rows, err := s.run(t.Context(), "SELECT host FROM hosts", nil)
+	s.unpublished = maps.Clone(s.own)
+	if peers > 0 {
+		s.publish(t, f)
+	} else {
+		rows, err := s.run(t.Context(), "SELECT host FROM hosts", client.Options{})
 		must(t, err)
 		s.hosts = rows[0]
 	}
 	s.load(t)
 	return s
+}
+
+func (s *site) publish(t *testing.T, f *fleet.Fleet) {
+	for _, table := range s.tables {
+		if table.publish == nil {
+			continue
+		}
+		file := filepath.Join(t.TempDir(), "rows.csv")
+		must(t, os.WriteFile(file, []byte(table.csv(0, 1)), 0o600))
+		arguments := []string{
+			"publish", table.name, "--peer", f.Peers[0].Addr, "--identity", f.Operator(), "--lifetime", "1d",
+			"--with", "file=" + file, "--query", "SELECT " + table.casts() + " FROM file",
+		}
+		if out, err := exec.CommandContext(t.Context(), binary, append(arguments, table.publish...)...).CombinedOutput(); err != nil {
+			t.Fatalf("publishing %s: %v: %s", table.name, err, out)
+		}
+		delete(s.unpublished, table.name)
+	}
 }
 
 func clientTable(t *testing.T, table *table) client.Table {
@@ -143,8 +170,9 @@ func (s *site) text(q query) string {
 	return q.text(definitions...)
 }
 
-func (s *site) run(ctx context.Context, text string, set map[string]string) ([][]string, error) {
-	rows, err := s.pier.Query(ctx, text, client.Options{With: s.own, Set: set, Timeout: time.Minute})
+func (s *site) run(ctx context.Context, text string, opts client.Options) ([][]string, error) {
+	opts.Timeout = time.Minute
+	rows, err := s.pier.Query(ctx, text, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +200,7 @@ func (s *site) run(ctx context.Context, text string, set map[string]string) ([][
 
 // explain is the UFL that EXPLAIN prints.
 func (s *site) explain(ctx context.Context, text string, set map[string]string) (string, error) {
-	lines, err := s.run(ctx, "EXPLAIN "+text, set)
+	lines, err := s.run(ctx, "EXPLAIN "+text, client.Options{With: s.unpublished, Set: set})
 	return strings.Join(slices.Concat(lines...), "\n"), err
 }
 
@@ -193,9 +221,6 @@ type inflated struct {
 }
 
 func (c inflated) Hosts() int { return len(c.hosts) }
-
-func (inflated) Published(context.Context, string) (*sql.Published, error) { return nil, nil }
-func (inflated) PublishedNames(context.Context) ([]string, error)          { return nil, nil }
 
 func (inflated) Tables() []opgraph.Table {
 	return []opgraph.Table{{Name: "csv", Options: []string{"header"}}}

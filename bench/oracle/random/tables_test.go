@@ -48,10 +48,12 @@ type table struct {
 	columns []column
 	// rows hold nil for NULL.
 	rows [][]*string
-	// places say which host has each row, modulo the number of hosts. The client's
-	// own tables have none.
+	// places say which host has each row, modulo the number of hosts.
 	places []int
-	own    bool
+	// own marks a table that is not files on the hosts.
+	own bool
+	// publish, if set, has the flags with which an own table is given to each fleet.
+	publish []string
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
@@ -81,7 +83,13 @@ func makeTables() []*table {
 		}
 		return t
 	}
+	published := func(t *table, flags string) *table {
+		t.publish = strings.Fields(flags)
+		return t
+	}
 	return []*table{
+		published(fill("keyed", true, 40, integer, integer, text, numeric, date, document), "--key int1 --index num3 --index text2"),
+		published(fill("copied", true, 8, integer, integer, text, address), "--key int0 --replicated"),
 		fill("large", false, 150, integer, integer, text, numeric, address, document),
 		fill("wide", false, 30, integer, integer, text, numeric, float, boolean, date, instant, interval, address, document, array),
 		fill("small", false, 9, integer, integer, text, float, date, address, array),
@@ -118,11 +126,14 @@ func (t *table) csv(i, n int) string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
-// definition makes the table, in a WITH clause, from its files. Most of the casts
-// change nothing.
+// casts gives a file's columns their types. Most of them change nothing.
+func (t *table) casts() string {
+	return list(t.columns, func(c column) string { return fmt.Sprintf("%s::%s AS %[1]s", c.name, c.sql) })
+}
+
+// definition makes the table, in a WITH clause, from its files.
 func (t *table) definition() string {
-	casts := list(t.columns, func(c column) string { return fmt.Sprintf("%s::%s AS %[1]s", c.name, c.sql) })
-	return fmt.Sprintf("%s AS (SELECT host, %s FROM csv('%s', header => true))", t.name, casts, t.path())
+	return fmt.Sprintf("%s AS (SELECT host, %s FROM csv('%s', header => true))", t.name, t.casts(), t.path())
 }
 
 func (t *table) schema() batch.Schema {

@@ -44,6 +44,19 @@ func cramped(t *testing.T, d *Data) func(string) []string {
 	}
 }
 
+// published places each table by its first column.
+func published(t *testing.T, d *Data) func(string) []string {
+	dir := t.TempDir()
+	must(t, d.Write(dir, 0, 1))
+	_, connect := startFleet(t)
+	for _, table := range Tables {
+		columns, err := d.Answer("DESCRIBE " + table)
+		must(t, err)
+		pier(t, append([]string{"publish", table, File(dir, table), "--key", columns[0][0], "--lifetime", "1h"}, connect...))
+	}
+	return func(query string) []string { return append(connect, query) }
+}
+
 // startFleet starts five peers, and gives the flags that reach them.
 func startFleet(t *testing.T) (*fleet.Fleet, []string) {
 	f, err := fleet.New(binary, t.TempDir(), fleet.Names(5)...)
@@ -63,7 +76,7 @@ func TestQueriesMatchDuckDB(t *testing.T) {
 			t.Fatalf("DuckDB gives no rows for query %d: %v", i+1, err)
 		}
 	}
-	for name, prepare := range map[string]mode{"embedded": embedded, "scattered": scattered, "cramped": cramped} {
+	for name, prepare := range map[string]mode{"embedded": embedded, "scattered": scattered, "cramped": cramped, "published": published} {
 		t.Run(name, func(t *testing.T) {
 			arguments := prepare(t, d)
 			for i, query := range d.Queries {
@@ -73,14 +86,20 @@ func TestQueriesMatchDuckDB(t *testing.T) {
 	}
 }
 
-func expect(t *testing.T, arguments []string, want [][]string) {
+// pier runs the command, and gives what it prints.
+func pier(t *testing.T, arguments []string) []byte {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), binary, append([]string{"query", "--format", "csv"}, arguments...)...)
+	cmd := exec.CommandContext(t.Context(), binary, arguments...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%v: %s", err, &stderr)
 	}
+	return out
+}
+
+func expect(t *testing.T, arguments []string, want [][]string) {
+	out := pier(t, append([]string{"query", "--format", "csv"}, arguments...))
 	got, err := csv.NewReader(bytes.NewReader(out)).ReadAll()
 	must(t, err)
 	if got = Rounded(got[1:]); len(got) != len(want) {
