@@ -25,6 +25,8 @@ type Memo struct {
 	shared map[*logical.Shared]*group
 	// distinct has the estimates for computed columns.
 	distinct map[logical.ID]float64
+	// limited has the recursions that only a LIMIT may ever end.
+	limited []*logical.Recursion
 	// filterColumn and lanes are for the joins that need columns of their own.
 	filterColumn logical.ID
 	lanes        [2]logical.ID
@@ -83,6 +85,9 @@ func (m *Memo) addShared(root *logical.Node) {
 
 func (m *Memo) add(n *logical.Node, wanted logical.Set) *group {
 	wanted = wanted.Intersect(n.Cols)
+	if sort, ok := n.Op.(*logical.Sort); ok && sort.Limit >= 0 && len(sort.Keys) == 0 {
+		m.noteLimit(n.Inputs[0])
+	}
 	below := wanted.Union(logical.Needs(n.Op))
 	inputs := make([]*group, len(n.Inputs))
 	for i, in := range n.Inputs {

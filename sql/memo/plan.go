@@ -138,11 +138,11 @@ const (
 
 	// What an exchange costs even if it carries nothing. A rehash has every peer
 	// speak to every owner.
-	treeCost       = 1e6
-	rehashCost     = 4e6
-	rehashHostCost = 1e5
+	treeCost       = 2e5
+	rehashCost     = 2e5
+	rehashHostCost = 4e4
 	// peerCost is for each peer that reads a published table.
-	peerCost = 2e5
+	peerCost = 1e5
 	// treeFanIn is about how many peers' partial results reach the proxy unmerged.
 	treeFanIn = 8
 

@@ -2,6 +2,7 @@ package memo
 
 import (
 	"math"
+	"slices"
 
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql/logical"
@@ -16,7 +17,9 @@ const spreadRecursionRows = 10_000
 // the step needs to move. Otherwise it runs at the proxy.
 func (s *search) recurse(c *choices, op *logical.Recurse, seed *choices, step *group) {
 	var best *Plan
-	for i := 0; i < len(op.Cols) && s.hosts > 1 && (op.Rows >= spreadRecursionRows || s.strategy == Symmetric); i++ {
+	// Owners give no row until the last round.
+	spread := s.hosts > 1 && (op.Rows >= spreadRecursionRows || s.strategy == Symmetric) && !slices.Contains(s.limited, op.Recursion)
+	for i := 0; spread && i < len(op.Cols); i++ {
 		rounds := s.step(step, i, OnOwners)
 		if rounds == nil {
 			continue
@@ -57,6 +60,16 @@ func (s *search) working(c *choices, op *logical.Working) {
 		p.Where = s.onOwners(op.Cols[s.workingKey])
 	}
 	c.offer(p)
+}
+
+// noteLimit looks for a recursion whose rows go straight to a LIMIT.
+func (m *Memo) noteLimit(n *logical.Node) {
+	switch op := n.Op.(type) {
+	case *logical.Recurse:
+		m.limited = append(m.limited, op.Recursion)
+	case *logical.Map, *logical.Filter, *logical.Unnest:
+		m.noteLimit(n.Inputs[0])
+	}
 }
 
 // dependOn records that g's rows depend on a recursion's working table.
