@@ -59,8 +59,15 @@ func (f *fleet) enrol(p *dhttest.Peer) {
 func (f *fleet) config(p *dhttest.Peer) Config {
 	return Config{
 		Runtime: p.Runtime, DHT: p.DHT, Members: func() []roster.Member { return f.members },
-		Verify: verifySeal, Reserved: []string{"hosts"}, Quota: quota,
+		Verify: verifySeal, Agree: sameKey, Reserved: []string{"hosts"}, Quota: quota,
 	}
+}
+
+func sameKey(ours, theirs *wire.Manifest) error {
+	if string(ours.Key) != string(theirs.Key) {
+		return fmt.Errorf("the keys are %s and %s", ours.Key, theirs.Key)
+	}
+	return nil
 }
 
 func (f *fleet) open(p *dhttest.Peer) {

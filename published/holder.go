@@ -43,7 +43,9 @@ func (s *Store) verifyOffered(held *wire.HeldLease) (*lease, error) {
 	return s.verify(held)
 }
 
-func (r request) refuse(err error) { r.answer(&wire.Holding{Refusal: wire.Text(err.Error())}, nil) }
+func (r request) refuse(err error) {
+	r.answer(&wire.Holding{Refusal: wire.Text(err.Error()), Superseded: errors.Is(err, ErrSuperseded)}, nil)
+}
 
 func failure(err error) string {
 	if err == nil {

@@ -1,15 +1,23 @@
 package published
 
 import (
-	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/pierql/pier/internal/limits"
-	"github.com/pierql/pier/internal/wire"
 )
+
+// ErrSuperseded marks the refusal of a lease whose publisher has issued a later one.
+var ErrSuperseded = errors.New("the publisher has a later lease")
+
+// supersededError is ErrSuperseded in other words.
+type supersededError struct{ error }
+
+func (supersededError) Is(target error) bool { return target == ErrSuperseded }
 
 // staging is an upload in progress, which counts against its publisher's quota.
 type staging struct {
@@ -26,8 +34,8 @@ func (s *Store) admit(l *lease) error {
 	}
 	t := s.catalog.tenancy(l)
 	if newest := t.newest(); newest != nil && newest.supersedes(l) {
-		return fmt.Errorf("%s has a later lease on %q: this one was issued at %s and that at %s; publish again, and check the publisher's clock",
-			l.publisher, l.table, stamp(l.issued), stamp(newest.issued))
+		return supersededError{fmt.Errorf("%s has a later lease on %q: this one was issued at %s and that at %s; publish again, and check the publisher's clock",
+			l.publisher, l.table, stamp(l.issued), stamp(newest.issued))}
 	}
 	if l.withdrawal {
 		if t == nil && !slices.ContainsFunc(s.stagings(l.publisher), func(st staging) bool { return st.lease.table == l.table }) {
@@ -44,56 +52,27 @@ func (s *Store) admit(l *lease) error {
 	return s.checkAgreement(l)
 }
 
-// checkAgreement holds a publication to the shape of the other publishers'.
+// checkAgreement wants a publication to be readable together with the other publishers'.
 func (s *Store) checkAgreement(l *lease) error {
 	now := s.rt.Now()
 	// If a race has let two disagree, both may still renew.
-	if own := s.catalog.tenancy(l).live(now); own != nil && own.id == l.id {
+	if own := s.catalog.tenancy(l).live(now); s.cfg.Agree == nil || own != nil && own.id == l.id {
 		return nil
 	}
 	var refusal error
 	for _, t := range s.catalog.tables[l.table] {
+		// One with no rows agrees with anything, so it vouches for nothing.
 		other := t.live(now)
-		if other == nil || t.publisher == l.publisher {
+		if other == nil || t.publisher == l.publisher || other.version.bytes == 0 {
 			continue
 		}
-		differs := difference(l.version.manifest, other.version.manifest)
-		if differs == "" {
+		err := s.cfg.Agree(l.version.manifest, other.version.manifest)
+		if err == nil {
 			return nil
 		}
-		if refusal == nil {
-			refusal = fmt.Errorf("%s publishes %q in another form: %s; match it, or use another table name", t.publisher, l.table, differs)
-		}
+		refusal = cmp.Or(refusal, fmt.Errorf("%s publishes %q in another form: %w; match it, or use another table name", t.publisher, l.table, err))
 	}
 	return refusal
-}
-
-// difference names the first way in which two manifests disagree, or is empty.
-func difference(ours, theirs *wire.Manifest) string {
-	for i, c := range ours.Columns[:min(len(ours.Columns), len(theirs.Columns))] {
-		if other := theirs.Columns[i]; !bytes.Equal(c.Name, other.Name) || c.Type != other.Type {
-			return fmt.Sprintf("column %d is %.200q %.40s here and %.200q %.40s there", i+1, c.Name, c.Type, other.Name, other.Type)
-		}
-	}
-	switch n, m := len(ours.Columns), len(theirs.Columns); {
-	case n > m:
-		return fmt.Sprintf("column %.200q is here and not there", ours.Columns[m].Name)
-	case n < m:
-		return fmt.Sprintf("column %.200q is there and not here", theirs.Columns[n].Name)
-	case !bytes.Equal(ours.Key, theirs.Key):
-		return fmt.Sprintf("the key is %.200q here and %.200q there", ours.Key, theirs.Key)
-	case !slices.EqualFunc(sortedNames(ours.Indexes), sortedNames(theirs.Indexes), bytes.Equal):
-		return fmt.Sprintf("the indexes are on %.200q here and on %.200q there", ours.Indexes, theirs.Indexes)
-	case ours.Replicated && !theirs.Replicated:
-		return "it is replicated here and not there"
-	case !ours.Replicated && theirs.Replicated:
-		return "it is replicated there and not here"
-	}
-	return ""
-}
-
-func sortedNames(names [][]byte) [][]byte {
-	return slices.SortedFunc(slices.Values(names), bytes.Compare)
 }
 
 // checkLimits holds a grant to its publisher's quota and to the catalog's bounds.

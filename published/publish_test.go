@@ -1,6 +1,7 @@
 package published
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -178,7 +179,9 @@ func TestOldLeasesCannotComeBack(t *testing.T) {
 	replay := func() {
 		t.Helper()
 		_, err := f.send(f.any(), old, oldLease)
-		f.refused(err, "a has a later lease")
+		if f.refused(err, "a has a later lease"); !errors.Is(err, ErrSuperseded) {
+			t.Errorf("%v is not ErrSuperseded", err)
+		}
 	}
 	_, err := f.send(f.any(), old, oldLease)
 	f.must(err)
@@ -240,22 +243,16 @@ func TestPublishersMustAgree(t *testing.T) {
 	f := newFleet(t, 1, 4)
 	a := f.rows("a", "t", 5)
 	f.publish(f.any(), a, hour)
-	for cause, change := range map[string]func(*wire.Manifest){
-		`column 2 is "v" bigint here and "v" text there`: func(m *wire.Manifest) { m.Columns[1].Type = "bigint" },
-		`column "v" is there and not here`:               func(m *wire.Manifest) { m.Columns = m.Columns[:1] },
-		`the key is "v" here and "k" there`:              func(m *wire.Manifest) { m.Key = []byte("v") },
-		`the indexes are on ["v"] here and on [] there`:  func(m *wire.Manifest) { m.Indexes = [][]byte{[]byte("v")} },
-		`it is replicated here and not there`:            func(m *wire.Manifest) { m.Replicated = true },
-	} {
-		b := f.rows("b", "t", 5)
-		change(b.manifest)
-		f.refused(f.try(b), `a publishes "t" in another form: `+cause)
-	}
+	empty, other := f.rows("0", "t", 0), f.rows("b", "t", 5)
+	f.publish(f.any(), empty, hour)
+	other.manifest.Key = []byte("v")
+	f.refused(f.try(other), `a publishes "t" in another form: the keys are v and k`)
 	a.manifest.Key = []byte("v")
 	f.must(f.try(a))
 
 	// An upload that began first is checked again when it commits.
-	b, c := f.rows("b", "u", 5), f.rows("c", "u", 5).replicated()
+	b, c := f.rows("b", "u", 5), f.rows("c", "u", 5)
+	c.manifest.Key = []byte("v")
 	u, wanted, err := f.offer(f.any(), b, f.lease(b, hour))
 	f.must(err)
 	f.must(f.put(u, b, wanted))

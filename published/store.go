@@ -41,6 +41,8 @@ type Config struct {
 	Members func() []roster.Member
 	// Verify checks a lease's signature and names its publisher. It is called from tasks.
 	Verify func(cert, msg, sig []byte, now time.Time) (publisher string, err error)
+	// Agree, if set, says why two publishers' rows could not be read as one table.
+	Agree func(ours, theirs *wire.Manifest) error
 	// Reserved lists the names that no published table may take.
 	Reserved []string
 	// Quota bounds the bytes of one publisher's segments. Zero means limits.PublisherBytes.

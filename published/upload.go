@@ -162,6 +162,8 @@ func (u *Upload) stage(rounds int, done func(lacking map[vri.PeerID][]uint32, er
 		u.s.tell(peer, stageService, u.lease, out, func(reply *wire.Holding, err error) {
 			defer next()
 			switch {
+			case reply.Superseded:
+				refusal = supersededError{errors.New(reply.Refusal)}
 			case reply.Refusal != "":
 				refusal = cmp.Or(refusal, errors.New(reply.Refusal))
 			case len(share) == 0:

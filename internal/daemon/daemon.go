@@ -20,6 +20,7 @@ import (
 	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/node"
 	"github.com/pierql/pier/published"
+	"github.com/pierql/pier/published/layout"
 	"github.com/pierql/pier/roster"
 	"github.com/pierql/pier/softstate"
 	"github.com/pierql/pier/vri"
@@ -166,7 +167,8 @@ func (d *daemon) assemble() error {
 		return err
 	}
 	held, err := published.New(published.Config{
-		Runtime: d.rt, DHT: overlay, Members: d.roster.Members, Verify: d.id.VerifyPublisher, Reserved: tables.Reserved(),
+		Runtime: d.rt, DHT: overlay, Members: d.roster.Members, Verify: d.id.VerifyPublisher,
+		Agree: layout.Agree, Reserved: tables.Reserved(),
 	})
 	if err != nil {
 		return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -35,8 +34,7 @@ func publish(rt vri.Runtime, store *published.Store, conn net.Conn, in *bufio.Re
 	err := p.run(payload)
 	if err != nil {
 		end.Status, end.Reason = wire.End_FAILED, wire.Text(err.Error())
-		// A holder's refusal arrives as text.
-		if strings.Contains(end.Reason, " has a later lease on ") {
+		if errors.Is(err, published.ErrSuperseded) {
 			end.Status = wire.End_BAD_QUERY
 		}
 	}

@@ -46,7 +46,9 @@ type Holding struct {
 	// Why the callee does not allow the lease.
 	Refusal string `protobuf:"bytes,12,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// Why the callee could not write to its disk.
-	Failure       string `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The refusal is that the publisher has a later lease.
+	Superseded    bool `protobuf:"varint,14,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +172,13 @@ func (x *Holding) GetFailure() string {
 		return x.Failure
 	}
 	return ""
+}
+
+func (x *Holding) GetSuperseded() bool {
+	if x != nil {
+		return x.Superseded
+	}
+	return false
 }
 
 type HeldLease struct {
@@ -388,7 +397,7 @@ var File_holding_proto protoreflect.FileDescriptor
 
 const file_holding_proto_rawDesc = "" +
 	"\n" +
-	"\rholding.proto\x12\x04pier\x1a\x11publication.proto\"\x90\x03\n" +
+	"\rholding.proto\x12\x04pier\x1a\x11publication.proto\"\xb0\x03\n" +
 	"\aHolding\x12'\n" +
 	"\x06leases\x18\x01 \x03(\v2\x0f.pier.HeldLeaseR\x06leases\x12'\n" +
 	"\x05lists\x18\x02 \x03(\v2\x11.pier.SegmentListR\x05lists\x12\x12\n" +
@@ -403,7 +412,10 @@ const file_holding_proto_rawDesc = "" +
 	" \x01(\bR\x04wait\x12\x18\n" +
 	"\aunknown\x18\v \x01(\bR\aunknown\x12\x18\n" +
 	"\arefusal\x18\f \x01(\tR\arefusal\x12\x18\n" +
-	"\afailure\x18\r \x01(\tR\afailure\"P\n" +
+	"\afailure\x18\r \x01(\tR\afailure\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\x0e \x01(\bR\n" +
+	"superseded\"P\n" +
 	"\tHeldLease\x12'\n" +
 	"\x05lease\x18\x01 \x01(\v2\x11.pier.SignedLeaseR\x05lease\x12\x1a\n" +
 	"\bmanifest\x18\x02 \x01(\fR\bmanifest\"M\n" +

@@ -89,6 +89,12 @@ func Open(parts []Part, segments Segments) (*Table, error) {
 	return t, nil
 }
 
+// Agree says why Open would not unite a new publication with another publisher's.
+func Agree(ours, theirs *wire.Manifest) error {
+	_, err := Open([]Part{{Publisher: "this publisher", Manifest: ours}, {Publisher: "the other", Manifest: theirs}}, nil)
+	return err
+}
+
 func (t *Table) uniteColumns() {
 	t.schema = t.voters[0].schema
 	if !slices.ContainsFunc(t.parts, func(p *part) bool { return !slices.Equal(p.schema, t.schema) }) {
