@@ -68,6 +68,11 @@ func (l *link) admit(e *wire.Envelope) bool {
 	since := l.heard.Add(-time.Duration(min(e.Age, longest)) * time.Millisecond)
 	if e.Refused != 0 {
 		if e.Refused == l.local {
+			// A half that refuses ours was never joined to it, and has not ended. Were it
+			// refused in turn, each side would end the other's next half for ever.
+			if notAfter(e.From, l.remote) {
+				l.remote = 0
+			}
 			l.resume(l.restart(since))
 		}
 		return false
