@@ -8,6 +8,10 @@ import (
 	"github.com/pierql/pier/vri"
 )
 
+// leastContacts is how many peers must be known in each half of a span to split it.
+// With fewer, a tree's root would have more children than its depth is worth.
+const leastContacts = 6
+
 // span is the keys that share their first depth bits with key.
 type span struct {
 	key   Key
@@ -42,7 +46,7 @@ func (d *DHT) branchOut(b *branch, head *wire.Frame, body []byte) {
 func (d *DHT) handOn(b *branch, head *wire.Frame, body []byte, peers []neighbour, depth int) {
 	first, light := peers[0], len(body) <= limits.LightTreeBytes
 	half := runOf(peers, func(n neighbour) bool { return span{first.key, depth + 1}.holds(n.key) })
-	if light && min(half, len(peers)-half) > firstWave {
+	if light && min(half, len(peers)-half) >= leastContacts {
 		d.handOn(b, head, body, peers[:half], depth+1)
 		d.handOn(b, head, body, peers[half:], depth+1)
 		return

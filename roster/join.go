@@ -107,6 +107,9 @@ type greeting struct {
 	agreed map[vri.PeerID][shards]uint64 // the digests that a peer was seen to have
 	asked  map[vri.PeerID]int            // how often; the limit once it has failed
 	busy   map[vri.PeerID]bool
+	// nearest is the members to greet, as of the list that had the digests listed.
+	nearest []vri.PeerID
+	listed  [shards]uint64
 }
 
 // advance starts what is due. A peer is greeted as soon as it is known, so that
@@ -120,7 +123,10 @@ func (g *greeting) advance() {
 	}
 	j.seeds = nil
 	lull := len(g.busy) == 0
-	for _, peer := range append(g.nearestMembers(), g.seeds...) {
+	if lull || g.listed != g.digests {
+		g.nearest, g.listed = g.nearestMembers(), g.digests
+	}
+	for _, peer := range slices.Concat(g.nearest, g.seeds) {
 		if n := g.asked[peer]; !g.busy[peer] && (n == 0 || lull && n < limits.RosterJoinRounds && g.agreed[peer] != g.digests) {
 			g.ask(peer)
 		}

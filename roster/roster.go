@@ -135,6 +135,7 @@ func (r *Roster) find(name string) *record {
 // merge takes in the records that are news, and reports whether any was.
 func (r *Roster) merge(records []*record) bool {
 	changed := false
+	var located []*record
 	for _, rec := range records {
 		old := r.find(rec.Name)
 		switch {
@@ -146,9 +147,15 @@ func (r *Roster) merge(records []*record) bool {
 			r.outbid(rec)
 		default:
 			r.set(rec)
-			r.locate(rec)
+			located = append(located, rec)
 		}
 		changed = true
+	}
+	// A bucket keeps the first that it is offered. In order of name, every table
+	// would lean on the same few hosts, which may well share a rack.
+	r.rt.Rand().Shuffle(len(located), func(i, j int) { located[i], located[j] = located[j], located[i] })
+	for _, rec := range located {
+		r.locate(rec)
 	}
 	if changed {
 		r.snapshot()
