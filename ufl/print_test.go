@@ -26,7 +26,7 @@ type generator struct {
 func (g *generator) name() string {
 	return batchtest.Pick(g.Rand, "a", "b", "top", "limit", "by", "on", "as", "test", "offset", "all", "scan", "values", "partition", "order",
 		"interval", "date", "double", "exists", "row", "at", "nulls", "over", "filter", "rows", "current", "unbounded", "escape", "null",
-		"stream", "stream_2", "Mixed", "", "a b", `q"q`, "a.b", "é", "1st", "x\ny", "|", "--", "\xff", "e",
+		"stream", "stream_2", "Mixed", "", "a b", `q"q`, "a.b", "é", "1st", "x\ny", "|", "--", "\xff", "e", "\x1b\\\"",
 		"from", "to", "using", "index", "replicated")
 }
 
@@ -224,6 +224,14 @@ func TestPrintedPlansReadBack(t *testing.T) {
 		if got.String() != want.String() {
 			t.Fatalf("seed %d: this reads back as another plan:\n%s\n%s", seed, text, ufl.Print(parse(t, text)))
 		}
+	}
+}
+
+func TestNamesPrintAsPlainText(t *testing.T) {
+	const text = "opgraph g on proxy { scan t | project a as \"x\ny\x1b\u202e\"\"\\\" | result; }"
+	const want = `a as E"x\ny\x1b\xe2\x80\xae""\\"`
+	if got := ufl.Print(parse(t, text)); !strings.Contains(got, want) {
+		t.Errorf("%q lacks %s", got, want)
 	}
 }
 

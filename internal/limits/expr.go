@@ -11,6 +11,12 @@ const (
 	ValueBytes = 16 << 20
 	// BatchValueBytes bounds all that one expression makes for one batch.
 	BatchValueBytes = 256 << 20
+	// CoreValueBytes, for each core, bounds what all of a query's expressions make
+	// for their batches on one peer, unless BatchValueBytes is more.
+	CoreValueBytes = 128 << 20
+	// RepeatedBatchBytes is the size past which an operator that repeats values,
+	// as a join does, divides a batch.
+	RepeatedBatchBytes = 4 << 20
 	// PatternBytes bounds a regular expression.
 	PatternBytes = 256 << 10
 	// JSONDepth bounds the nesting that is looked into when JSON values are

@@ -14,6 +14,7 @@ type Budget struct {
 
 	limit        int64
 	used, onDisk atomic.Int64
+	values       atomic.Int64 // what valueMeters have counted
 }
 
 // NewBudget makes a budget of so many bytes of memory.

@@ -72,7 +72,7 @@ func (o *operator) newSieve(step *eddyStep, worker int) *sieve {
 		s.pick = o.probing(step.table, worker, s.guess)
 		return s
 	}
-	where := expr.Compile(condition)
+	where := o.compile(condition)
 	s.pick = func(b *batch.Batch, passed []int32) ([]int32, float64, error) {
 		passed, err := where.Filter(b, passed)
 		return passed, s.guess * float64(b.Rows), err
@@ -88,7 +88,7 @@ func (o *operator) probing(table *joinTable, worker int, each float64) func(*bat
 		wanted = unmatched
 	}
 	p := (&joiner{operator: o, joinPlan: &semi}).newProber(table.held, worker)
-	left := newProjection(semi.left.exprs[:semi.matching])
+	left := o.newProjection(semi.left.exprs[:semi.matching])
 	var states []matchState
 	return func(b *batch.Batch, passed []int32) (_ []int32, _ float64, err error) {
 		if b, err = left.eval(b); err != nil {

@@ -122,7 +122,8 @@ func (f *fetcher) resolve(worker int, g *gathered) error {
 		block = f.newRightRows()
 		return err
 	}
-	right := newProjection(f.right.exprs)
+	right := f.newProjection(f.right.exprs)
+	defer right.meter.release()
 	err := f.lookUp(g.keys.Keys().Cols[0], func(b *batch.Batch) (err error) {
 		f.matches.Add(int64(b.Rows))
 		if b, err = right.eval(b); err != nil {

@@ -12,7 +12,7 @@ import (
 func runGroup(o *operator, emit Emit) error {
 	spec := o.op.Spec.(*opgraph.Group)
 	g := o.groupingOf(spec, spec.Partial, emit)
-	workers := newPerWorker(o, func(int) *groupInputs { return newGroupInputs(spec, o.inputSchema(0)) })
+	workers := newPerWorker(o, func(int) *groupInputs { return o.newGroupInputs(spec, o.inputSchema(0)) })
 	err := o.input(0, func(worker int, b *batch.Batch) error {
 		return workers.get(worker).update(worker, g.tables.get(worker), b)
 	})
@@ -45,8 +45,8 @@ type aggregateInputs struct {
 	groups []int32
 }
 
-func newGroupInputs(spec *opgraph.Group, input batch.Schema) *groupInputs {
-	in := &groupInputs{keys: newProjection(exprsOf(spec.Keys)), aggregates: make([]aggregateInputs, len(spec.Aggregates))}
+func (o *operator) newGroupInputs(spec *opgraph.Group, input batch.Schema) *groupInputs {
+	in := &groupInputs{keys: o.newProjection(exprsOf(spec.Keys)), aggregates: make([]aggregateInputs, len(spec.Aggregates))}
 	for i, a := range spec.Aggregates {
 		exprs := slices.Clone(a.Args)
 		for _, key := range a.Order {
@@ -67,9 +67,9 @@ func newGroupInputs(spec *opgraph.Group, input batch.Schema) *groupInputs {
 					return &column
 				})
 			}
-			in.aggregates[i].filter = newSelection(a.Filter, read, schema)
+			in.aggregates[i].filter = o.newSelection(a.Filter, read, schema)
 		}
-		in.aggregates[i].inputs = newProjection(exprs)
+		in.aggregates[i].inputs = o.newProjection(exprs)
 	}
 	return in
 }

@@ -52,15 +52,15 @@ type pairSearch struct {
 func (j *joiner) newProber(held *rightRows, worker int) *prober {
 	p := &prober{joiner: j, held: held, out: j.newJoinOutput(worker)}
 	for i, m := range j.matchers {
-		p.searches = append(p.searches, newPairSearch(m, held.indexes[i].Finder()))
+		p.searches = append(p.searches, j.newPairSearch(m, held.indexes[i].Finder()))
 	}
 	return p
 }
 
-func newPairSearch(m *matcher, finder *joinindex.Finder) pairSearch {
+func (o *operator) newPairSearch(m *matcher, finder *joinindex.Finder) pairSearch {
 	search := pairSearch{matcher: m, finder: finder}
 	if m.rest != nil {
-		search.test, search.pairs = expr.Compile(m.rest), newPairColumns(m.restColumns)
+		search.test, search.pairs = o.compile(m.rest), newPairColumns(m.restColumns)
 	}
 	return search
 }

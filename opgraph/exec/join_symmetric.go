@@ -89,7 +89,7 @@ func runSymmetricJoin(o *operator, emit Emit) error {
 func (j *symmetricJoin) newWorker(worker int) *symmetricWorker {
 	return &symmetricWorker{
 		prober: &prober{joiner: j.joiner, held: &rightRows{}, out: j.newJoinOutput(worker)},
-		search: newPairSearch(j.matchers[0], nil),
+		search: j.newPairSearch(j.matchers[0], nil),
 		keys:   batch.Batch{Cols: make([]*batch.Vector, len(j.left.keys))},
 	}
 }

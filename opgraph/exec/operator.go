@@ -123,7 +123,11 @@ func (t *task) produce(ctx context.Context, op *opgraph.Op, emit Emit) error {
 		emit, report = o.measure(emit)
 		defer report()
 	}
-	return o.start(func(worker int, b *batch.Batch) error { return t.resized(ctx, emit, worker, b) })
+	resized := func(worker int, b *batch.Batch) error { return t.resized(ctx, emit, worker, b) }
+	if repeatsValues(op.Spec) {
+		return o.start(inPieces(resized))
+	}
+	return o.start(resized)
 }
 
 // resized emits b in batches of 1 to BatchRows rows, until ctx is cancelled.

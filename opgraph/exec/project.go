@@ -14,7 +14,7 @@ func runProject(o *operator, emit Emit) error {
 
 // evaluate returns an Emit that passes on a column for each expression.
 func (o *operator) evaluate(exprs []*expr.Expr, emit Emit) Emit {
-	projections := newPerWorker(o, func(int) *projection { return newProjection(exprs) })
+	projections := newPerWorker(o, func(int) *projection { return o.newProjection(exprs) })
 	return func(worker int, b *batch.Batch) error {
 		out, err := projections.get(worker).eval(b)
 		if err != nil {
@@ -29,14 +29,15 @@ type projection struct {
 	exprs    []*expr.Expr
 	programs []*expr.Program // nil for a plain column
 	out      batch.Batch
+	meter    valueMeter
 }
 
-func newProjection(exprs []*expr.Expr) *projection {
-	p := &projection{exprs: exprs, programs: make([]*expr.Program, len(exprs))}
+func (o *operator) newProjection(exprs []*expr.Expr) *projection {
+	p := &projection{exprs: exprs, programs: make([]*expr.Program, len(exprs)), meter: valueMeter{store: o.store}}
 	p.out.Cols = make([]*batch.Vector, len(exprs))
 	for i, e := range exprs {
 		if e.Op != expr.OpColumn {
-			p.programs[i] = expr.Compile(e)
+			p.programs[i] = o.compile(e)
 		}
 	}
 	return p
@@ -44,10 +45,17 @@ func newProjection(exprs []*expr.Expr) *projection {
 
 // eval lends its result until the next call, or until b changes.
 func (p *projection) eval(b *batch.Batch) (out *batch.Batch, err error) {
+	made := 0
 	for i, program := range p.programs {
 		if program == nil {
 			p.out.Cols[i] = b.Cols[p.exprs[i].Index]
-		} else if p.out.Cols[i], err = program.Eval(b); err != nil {
+			continue
+		}
+		if p.out.Cols[i], err = program.Eval(b); err != nil {
+			return nil, err
+		}
+		made += program.Made()
+		if err := p.meter.note(made); err != nil {
 			return nil, err
 		}
 	}

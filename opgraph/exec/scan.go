@@ -46,14 +46,14 @@ func (o *operator) request(ref opgraph.TableRef) (access.Source, *access.Request
 	}
 	req := &access.Request{Host: o.Host, Now: o.Now, BatchRows: o.BatchRows, Options: map[string]batch.Value{}}
 	for _, arg := range ref.Args {
-		value, err := constant(arg)
+		value, err := o.constant(arg)
 		if err != nil {
 			return nil, nil, err
 		}
 		req.Args = append(req.Args, value)
 	}
 	for _, option := range ref.Options {
-		value, err := constant(option.Expr)
+		value, err := o.constant(option.Expr)
 		if err != nil {
 			return nil, nil, err
 		}

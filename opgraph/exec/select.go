@@ -19,7 +19,7 @@ func runSelect(o *operator, emit Emit) error {
 // selecting returns an Emit that passes on some columns of the rows that meet a condition.
 func (o *operator) selecting(where *expr.Expr, from, to batch.Schema, emit Emit) Emit {
 	kept := positions(from, to)
-	selections := newPerWorker(o, func(int) *selection { return newSelection(where, kept, to) })
+	selections := newPerWorker(o, func(int) *selection { return o.newSelection(where, kept, to) })
 	return func(worker int, b *batch.Batch) error {
 		out, err := selections.get(worker).apply(b)
 		if err != nil {
@@ -33,15 +33,16 @@ func (o *operator) selecting(where *expr.Expr, from, to batch.Schema, emit Emit)
 type selection struct {
 	where *expr.Program
 	kept  []int
+	meter valueMeter
 	// rows lists the rows of the last batch that passed.
 	rows        []int32
 	all, picked *batch.Batch
 }
 
 // newSelection keeps the columns at those positions, which have that schema.
-func newSelection(where *expr.Expr, kept []int, schema batch.Schema) *selection {
+func (o *operator) newSelection(where *expr.Expr, kept []int, schema batch.Schema) *selection {
 	return &selection{
-		where: expr.Compile(where), kept: kept,
+		where: o.compile(where), kept: kept, meter: valueMeter{store: o.store},
 		all: &batch.Batch{Cols: make([]*batch.Vector, len(kept))}, picked: batch.New(schema),
 	}
 }
@@ -49,6 +50,9 @@ func newSelection(where *expr.Expr, kept []int, schema batch.Schema) *selection 
 // apply lends the rows that pass until the next call, or until b changes.
 func (s *selection) apply(b *batch.Batch) (out *batch.Batch, err error) {
 	if s.rows, err = s.where.Filter(b, s.rows); err != nil {
+		return nil, err
+	}
+	if err := s.meter.note(s.where.Made()); err != nil {
 		return nil, err
 	}
 	view(s.all, b, s.kept)

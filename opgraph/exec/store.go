@@ -25,6 +25,7 @@ type store struct {
 	spooled  atomic.Int64 // bytes of spools in memory
 	spilled  atomic.Int64 // the length of the file
 	onDisk   atomic.Int64 // what the budget is charged for the file
+	values   atomic.Int64 // what its valueMeters have counted
 
 	mu   sync.Mutex
 	file vri.File
@@ -36,6 +37,7 @@ func newStore(env *Env) *store { return &store{env: env} }
 func (s *store) close() {
 	s.env.Budget.Release(s.reserved.Swap(0))
 	s.env.Budget.onDisk.Add(-s.onDisk.Swap(0))
+	s.env.Budget.values.Add(-s.values.Swap(0))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.file != nil {

@@ -15,7 +15,7 @@ func runUnnest(o *operator, emit Emit) error {
 	kept := positions(append(slices.Clip(input), batch.Column{Name: array.Name}), o.op.Schema)
 	workers := newPerWorker(o, func(int) *unnester {
 		return &unnester{
-			array: expr.Compile(array.Expr), kept: kept, out: batch.New(o.op.Schema),
+			array: o.compile(array.Expr), kept: kept, out: batch.New(o.op.Schema),
 			one: batch.Vector{Type: element}, elements: batch.Vector{Type: element},
 		}
 	})

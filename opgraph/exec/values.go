@@ -11,11 +11,17 @@ func runValues(o *operator, emit Emit) error {
 	kept := positions(spec.Columns, o.op.Schema)
 	out := batch.New(o.op.Schema)
 	out.Resize(len(spec.Rows))
+	meter := valueMeter{store: o.store}
 	for i, row := range spec.Rows {
 		for c, at := range kept {
-			value, err := constant(row[at])
+			value, err := o.constant(row[at])
 			if err != nil {
 				return err
+			}
+			if row[at].Op != expr.OpConst {
+				if err := meter.note(meter.most + len(value.Str)); err != nil {
+					return err
+				}
 			}
 			out.Cols[c].Set(i, value)
 		}
@@ -24,11 +30,11 @@ func runValues(o *operator, emit Emit) error {
 }
 
 // constant evaluates an expression that reads no column.
-func constant(e *expr.Expr) (batch.Value, error) {
+func (o *operator) constant(e *expr.Expr) (batch.Value, error) {
 	if e.Op == expr.OpConst {
 		return e.Value, nil
 	}
-	v, err := expr.Compile(e).Eval(&batch.Batch{Rows: 1})
+	v, err := o.compile(e).Eval(&batch.Batch{Rows: 1})
 	if err != nil {
 		return batch.Value{}, err
 	}

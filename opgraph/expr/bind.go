@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -199,7 +200,8 @@ func (e *Expr) kernel(intermediate bool) (scalar.Kernel, error) {
 }
 
 // fold evaluates a bound node whose arguments are constants. It leaves one that
-// fails, since no row may reach it, and one that would swell the plan's text.
+// fails, since no row may reach it, one that would swell the plan's text, and one
+// that is slow, since binding cannot be cancelled.
 func fold(e *Expr) *Expr {
 	room := 4 << 10
 	for _, arg := range e.Args {
@@ -211,7 +213,13 @@ func fold(e *Expr) *Expr {
 	if e.isVolatileCall() {
 		return e
 	}
-	v, err := Compile(e).Eval(&batch.Batch{Rows: 1})
+	patience := 64
+	v, err := Compile(e).Until(func() error {
+		if patience--; patience < 0 {
+			return context.DeadlineExceeded
+		}
+		return nil
+	}).Eval(&batch.Batch{Rows: 1})
 	if err != nil {
 		return e
 	}

@@ -110,6 +110,8 @@ func TestBindErrors(t *testing.T) {
 		`fields->>'n' > 5`:             `column 14: operator does not exist: text > bigint; cast the left side, as in (…)::bigint`,
 		`fields->'n' LIKE 'a'`:         `use ->> to get text from JSON`,
 		`ip LIKE '10.%'`:               `cast the left side, as in (…)::text`,
+		`line->>'a'`:                   `try_cast(… AS json)`,
+		`now() - 5`:                    `give the unit`,
 		`line <<= '10.0.0.0/8'`:        `cast the left side, as in (…)::inet`,
 		`status = 'abc'`:               `column 10: invalid input for type bigint: "abc"`,
 		`ts > '01/02/2026'`:            `write it as 2026-01-31 23:59:00`,

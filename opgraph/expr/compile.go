@@ -75,7 +75,7 @@ func (p *Program) apply(e *Expr, intermediate bool, args ...node) node {
 
 func (p *Program) run(e *Expr, k scalar.Kernel, args ...node) node {
 	f := function{expr: e, kernel: k, args: args}
-	f.call = scalar.Call{Args: make([]*batch.Vector, len(args)), Out: batch.Vector{Type: e.Type}, Made: &p.made}
+	f.call = scalar.Call{Args: make([]*batch.Vector, len(args)), Out: batch.Vector{Type: e.Type}, Made: &p.made, Stop: p.stopped}
 	if k.Pick == nil {
 		return &f
 	}

@@ -31,21 +31,25 @@ func isPlainName(name string) bool {
 	return name != ""
 }
 
-// QuoteName writes a name so that it reads back as itself.
+// QuoteName writes a name so that it reads back as itself. What a terminal would
+// not show as text goes in an E"…" name, as escapes.
 func QuoteName(name string) string {
 	if isPlainName(name) && !Reserved(name) {
 		return name
 	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return quote(name, `"`)
 }
 
 // QuoteString writes a text as a literal. What a terminal would not show as text
 // goes in an E'…' string, as escapes.
-func QuoteString(s string) string {
+func QuoteString(s string) string { return quote(s, "'") }
+
+func quote(s, mark string) string {
+	s = strings.ReplaceAll(s, mark, mark+mark)
 	if utf8.ValidString(s) && !strings.ContainsFunc(s, unprintable) {
-		return "'" + strings.ReplaceAll(s, "'", "''") + "'"
+		return mark + s + mark
 	}
-	return "E'" + escapeUnprintable(strings.ReplaceAll(strings.ReplaceAll(s, `\`, `\\`), "'", "''")) + "'"
+	return "E" + mark + escapeUnprintable(strings.ReplaceAll(s, `\`, `\\`)) + mark
 }
 
 func unprintable(r rune) bool { return !unicode.IsGraphic(r) }

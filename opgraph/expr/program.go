@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/pierql/pier/internal/limits"
@@ -17,6 +18,9 @@ type Program struct {
 	made  int       // bytes that kernels made for the current batch
 	count []int32   // 0, 1, 2, …
 	out   batch.Vector
+
+	until func() error
+	halt  error // what until said, after which no result has meaning
 }
 
 // A node gives an expression's values in some rows of a batch: one for each, or
@@ -33,6 +37,23 @@ type condition interface {
 
 // Compile makes a program for a bound expression. The work is put off until it runs.
 func Compile(bound *Expr) *Program { return &Program{expr: bound, out: batch.Vector{Type: bound.Type}} }
+
+// Until makes the program ask, often during slow work, whether to give up. The
+// first error is the result of that call and of all later ones.
+func (p *Program) Until(halt func() error) *Program {
+	p.until = halt
+	return p
+}
+
+func (p *Program) stopped() bool {
+	if p.halt == nil && p.until != nil {
+		p.halt = p.until()
+	}
+	return p.halt != nil
+}
+
+// Made counts the bytes of the texts, arrays and JSON that the last call made.
+func (p *Program) Made() int { return p.made }
 
 // Eval gives the value in each row of b. The vector is lent until the program's
 // next call, and may share storage with b.
@@ -66,8 +87,8 @@ func (p *Program) Eval(b *batch.Batch) (*batch.Vector, error) {
 func (p *Program) evalPiece(b *batch.Batch, spare *batch.Vector) (*batch.Vector, error) {
 	rows := p.firstRows(b.Rows)
 	v, err := p.value.eval(b, rows)
-	if err != nil {
-		return nil, err
+	if p.stopped() || err != nil {
+		return nil, cmp.Or(p.halt, err)
 	}
 	if v.Len() != b.Rows {
 		spare.Reset(b.Rows)
@@ -97,8 +118,8 @@ func (p *Program) Filter(b *batch.Batch, sel []int32) ([]int32, error) {
 		}
 		p.made = 0
 		rows, err := p.test.narrow(piece, p.firstRows(piece.Rows), true)
-		if err != nil {
-			return nil, err
+		if p.stopped() || err != nil {
+			return nil, cmp.Or(p.halt, err)
 		}
 		sel = append(sel, rows...)
 		if lo > 0 {

@@ -158,7 +158,11 @@ func (s *scanner) token() (lexer.TokenType, string, error) {
 	case r == '\'':
 		return s.plainString()
 	case (r == 'e' || r == 'E') && s.peek(1) == '\'':
-		return s.escapedString()
+		value, err := s.escaped("text")
+		return stringToken, value, err
+	case r == 'E' && s.peek(1) == '"':
+		value, err := s.escaped("name")
+		return quotedToken, value, err
 	case r == '"':
 		value, err := s.quoted("name")
 		return quotedToken, value, err

@@ -48,8 +48,10 @@ func (s *scanner) plainString() (lexer.TokenType, string, error) {
 	return stringToken, strings.Join(parts, ""), err
 }
 
-func (s *scanner) escapedString() (lexer.TokenType, string, error) {
-	text := []byte{'\''}
+// escaped is quoted for E'…' and E"…", which may have backslash escapes.
+func (s *scanner) escaped(what string) (string, error) {
+	quote := s.peek(1)
+	text := []byte{quote}
 	for s.at += 2; s.at < len(s.text); {
 		c := s.text[s.at]
 		s.at++
@@ -57,20 +59,20 @@ func (s *scanner) escapedString() (lexer.TokenType, string, error) {
 		case c == '\\' && s.at < len(s.text):
 			var err error
 			if text, err = s.appendEscape(text); err != nil {
-				return 0, "", err
+				return "", err
 			}
-		case c != '\'':
+		case c != quote:
 			text = append(text, c)
-		case s.peek(0) == '\'':
+		case s.peek(0) == quote:
 			text = append(text, c)
 			s.at++
-		case s.continues():
+		case quote == '\'' && s.continues():
 			s.at++
 		default:
-			return stringToken, string(text), nil
+			return string(text), nil
 		}
 	}
-	return 0, "", s.errorf("this quoted text has no closing '")
+	return "", s.errorf("this quoted %s has no closing %c", what, quote)
 }
 
 // appendEscape reads what follows a backslash.

@@ -117,7 +117,11 @@ func Bind(c Call) (*Func, error) {
 	}
 	f, err := bind(c)
 	if errors.Is(err, errTypes) {
-		return nil, fmt.Errorf("function %s does not exist", c.signature())
+		hint := ""
+		if slices.Contains(c.Args, batch.TextType) && c.Name != "string_agg" {
+			hint = "; text needs a cast, and try_cast(… AS numeric) gives NULL for what is not a number"
+		}
+		return nil, fmt.Errorf("function %s does not exist%s", c.signature(), hint)
 	} else if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 type Like struct {
 	// segments are the parts between the % signs.
 	segments []segment
+	steps    int // the most that a try at one place costs
 	fold     bool
 	lower    []byte
 }
@@ -26,7 +27,7 @@ func CompileLike(pattern, escape string, fold bool) (*Like, error) {
 	if utf8.RuneCountInString(escape) > 1 {
 		return nil, errEscapeLength
 	}
-	l := &Like{fold: fold}
+	l := &Like{fold: fold, steps: len(pattern)}
 	var current segment
 	var text []byte
 	endText := func() {
@@ -69,8 +70,11 @@ func (l *Like) Literals() []Literal {
 	return literals
 }
 
+// Matcher tests a text.
+type Matcher func(s string, stop Stop) bool
+
 // Matcher is the quickest function that tests for a match.
-func (l *Like) Matcher() func(string) bool {
+func (l *Like) Matcher() Matcher {
 	match := l.match
 	if literals := l.Literals(); len(literals) == 1 {
 		text := literals[0].Text
@@ -80,31 +84,31 @@ func (l *Like) Matcher() func(string) bool {
 		}
 		switch strings.TrimSuffix(shape.String(), "%") {
 		case "x%":
-			match = func(s string) bool { return strings.HasPrefix(s, text) }
+			match = func(s string, _ Stop) bool { return strings.HasPrefix(s, text) }
 		case "%x":
-			match = func(s string) bool { return strings.HasSuffix(s, text) }
+			match = func(s string, _ Stop) bool { return strings.HasSuffix(s, text) }
 		case "%x%":
-			match = func(s string) bool { return strings.Contains(s, text) }
+			match = func(s string, _ Stop) bool { return strings.Contains(s, text) }
 		}
 	}
 	if !l.fold {
 		return match
 	}
-	return func(s string) bool {
+	return func(s string, stop Stop) bool {
 		l.lower = AppendLower(l.lower[:0], s)
-		return match(batch.View(l.lower))
+		return match(batch.View(l.lower), stop)
 	}
 }
 
 // match takes each segment at its first place, so it never backtracks past a %.
-func (l *Like) match(s string) bool {
+func (l *Like) match(s string, stop Stop) bool {
 	s, ok := l.segments[0].cutPrefix(s)
 	last := len(l.segments) - 1
 	if last == 0 {
 		return ok && s == ""
 	}
 	for i := 1; i < last && ok; i++ {
-		s, ok = l.segments[i].cutThrough(s)
+		s, ok = l.segments[i].cutThrough(s, l.steps, stop)
 	}
 	return ok && l.segments[last].isSuffix(s)
 }
@@ -119,14 +123,19 @@ func (seg segment) cutPrefix(s string) (rest string, ok bool) {
 	return s, ok
 }
 
-func (seg segment) cutThrough(s string) (rest string, ok bool) {
-	for {
+func (seg segment) cutThrough(s string, steps int, stop Stop) (rest string, ok bool) {
+	for owed := 0; ; {
 		at := strings.Index(s, seg[0])
 		if at < 0 {
 			return "", false
 		}
 		if rest, ok = seg.cutPrefix(s[at:]); ok || at == len(s) {
 			return rest, ok
+		}
+		for owed += steps; owed >= StopSteps; owed -= StopSteps {
+			if stop() {
+				return "", false
+			}
 		}
 		_, size := utf8.DecodeRuneInString(s[at:])
 		s = s[at+size:]

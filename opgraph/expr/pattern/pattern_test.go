@@ -41,12 +41,14 @@ func TestLikeAgreesWithRegexp(t *testing.T) {
 		model, match := regexp.MustCompile(source), like.Matcher()
 		for range 20 {
 			s := randomText(r, 6, "a", "a", "b", "B", "é", "_")
-			if want := model.MatchString(s); match(s) != want || want && !holdsAll(s, like.Literals()) {
+			if want := model.MatchString(s); match(s, never) != want || want && !holdsAll(s, like.Literals()) {
 				t.Fatalf("%q LIKE %q (fold %v) should be %v", s, text, fold, want)
 			}
 		}
 	}
 }
+
+func never() bool { return false }
 
 func TestRequiredLiteralsRejectNoMatch(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
@@ -59,9 +61,9 @@ func TestRequiredLiteralsRejectNoMatch(t *testing.T) {
 		var scratch []byte
 		for range 20 {
 			s := randomText(r, 6, "a", "A", "b", "B", "é", "É")
-			want, may := re.MatchString(s), re.MayMatch(s, &scratch)
+			want, may := re.Match(s, never), re.MayMatch(s, &scratch)
 			if want && (!may || !holdsAll(s, re.Literals())) || re.Exact() && may != want {
-				t.Fatalf("%q ~ %s is %v, but MayMatch is %v", s, re, want, may)
+				t.Fatalf("%q ~ %s is %v, but MayMatch is %v", s, text, want, may)
 			}
 		}
 	}

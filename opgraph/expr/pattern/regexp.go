@@ -17,7 +17,9 @@ import (
 // Regexp is a regular expression and what its matches must hold. Goroutines may
 // share it.
 type Regexp struct {
-	*regexp.Regexp
+	engine  *regexp.Regexp
+	resumed func() *regexp.Regexp
+	steps   int64
 	// Global says that the flags had g.
 	Global bool
 	// needs lists sets of literals. A match holds one from each set.
@@ -84,13 +86,15 @@ func compileRegexp(pattern, flags string) (*Regexp, error) {
 	if err != nil {
 		return nil, explain(err, fold+lines)
 	}
-	re := &Regexp{Global: strings.Contains(flags, "g")}
-	if re.Regexp, err = regexp.Compile(text); err != nil {
+	re := &Regexp{Global: strings.Contains(flags, "g"), steps: steps(tree)}
+	if re.engine, err = regexp.Compile(text); err != nil {
 		return nil, explain(err, fold+lines)
 	}
-	if strings.ContainsAny(pattern, "|?") && !strings.Contains(flags, "f") && !isLazy(tree) {
-		re.Longest()
+	longest := strings.ContainsAny(pattern, "|?") && !strings.Contains(flags, "f") && !isLazy(tree)
+	if longest {
+		re.engine.Longest()
 	}
+	re.resumed = sync.OnceValue(func() *regexp.Regexp { return compileResumed(tree, longest) })
 	re.needs, re.exact = required(tree)
 	re.folds = slices.ContainsFunc(slices.Concat(re.needs...), func(l Literal) bool { return l.Fold })
 	return re, nil

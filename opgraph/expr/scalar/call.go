@@ -15,6 +15,8 @@ type Call struct {
 	Out  batch.Vector
 	// Made counts the bytes that all of an expression's kernels made for this batch.
 	Made *int
+	// Stop is asked during slow work. Once it says true, the results have no meaning.
+	Stop func() bool
 
 	buf     []byte // the value being built
 	scratch []byte // a part of it, or an argument with its escapes undone
@@ -28,6 +30,7 @@ var (
 	// errNull is how a function of one row returns NULL.
 	errNull = errors.New("the result is NULL")
 
+	errStopped   = errors.New("the work was stopped")
 	errValueSize = fmt.Errorf("a value would be larger than the limit of %d MB", limits.ValueBytes>>20)
 	// ErrBatchSize says that the values of one batch are too large together.
 	ErrBatchSize = fmt.Errorf("the values for one batch of rows would pass the limit of %d MB; set batch_rows lower",

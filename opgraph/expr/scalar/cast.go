@@ -204,7 +204,7 @@ func arrayConversion(from, to batch.Type, try bool) maker {
 		inner := &Call{Args: make([]*batch.Vector, 1), Out: batch.Vector{Type: to.Element()}}
 		k, err := byRow(func(c *Call, row int) (string, error) {
 			elems := c.elements(0, row)
-			inner.Args[0], inner.Made = elems, c.Made
+			inner.Args[0], inner.Made, inner.Stop = elems, c.Made, c.Stop
 			if err := inner.Run(&element, elems.Len()); err != nil {
 				return "", err
 			}

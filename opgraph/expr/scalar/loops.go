@@ -107,6 +107,9 @@ func byRow[R any](f func(c *Call, row int) (R, error)) maker {
 			if c.Out.IsNull(i) {
 				continue
 			}
+			if c.Stop() {
+				return errStopped
+			}
 			if out[i], err = f(c, i); err != nil {
 				err = c.failed(i, err)
 			}
@@ -174,6 +177,9 @@ func pickByRow(holds func(c *Call, row int) (bool, error)) maker {
 	return fixed(Kernel{Pick: func(c *Call, rows, dst []int32) ([]int32, error) {
 		n := 0
 		for _, row := range rows {
+			if c.Stop() {
+				return nil, errStopped
+			}
 			ok, err := holds(c, int(row))
 			if err != nil {
 				return nil, err

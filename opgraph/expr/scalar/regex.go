@@ -11,7 +11,7 @@ import (
 
 func addLike(r registry) {
 	for name, fold := range map[string]bool{"like": false, "ilike": true} {
-		compile := func(text, escape string) (func(string) bool, error) {
+		compile := func(text, escape string) (pattern.Matcher, error) {
 			like, err := pattern.CompileLike(text, escape, fold)
 			if err != nil {
 				return nil, err
@@ -19,41 +19,48 @@ func addLike(r registry) {
 			return like.Matcher(), nil
 		}
 		r.add(name+"(text, text, text?) bool", prepared(1, 2, `\`, compile, matchingLike))
-		addQuantifiedMatch(r, name, func(text string) (func(string) bool, error) { return compile(text, `\`) })
+		addQuantifiedMatch(r, name, func(text string) (pattern.Matcher, error) { return compile(text, `\`) })
 	}
 	for name, flags := range map[string]string{"~": "", "~*": "i"} {
 		r.add(name+"(text, text) bool", prepared(1, 2, flags, pattern.CompileRegexp, matchingRegexp))
-		addQuantifiedMatch(r, name, func(text string) (func(string) bool, error) {
+		addQuantifiedMatch(r, name, func(text string) (pattern.Matcher, error) {
 			re, err := pattern.CompileRegexp(text, flags)
 			var scratch []byte
-			return func(s string) bool { return re.MayMatch(s, &scratch) && re.MatchString(s) }, err
+			return func(s string, stop pattern.Stop) bool { return re.MayMatch(s, &scratch) && re.Match(s, stop) }, err
 		})
 	}
 }
 
-func addQuantifiedMatch(r registry, name string, compile func(string) (func(string) bool, error)) {
+func addQuantifiedMatch(r registry, name string, compile func(string) (pattern.Matcher, error)) {
 	for quantifier, decisive := range map[string]bool{" any": true, " all": false} {
 		r.add(name+quantifier+"(text, text[]) bool", func(s *Site) (Kernel, error) {
-			get := compileAsNeeded(0, noOption, "", func(text, _ string) (func(string) bool, error) { return compile(text) })
+			get := compileAsNeeded(0, noOption, "", func(text, _ string) (pattern.Matcher, error) { return compile(text) })
 			patterns := &Call{Args: make([]*batch.Vector, 1)}
 			return overElements(decisive, func(c *Call, row int, elems *batch.Vector, j int) (bool, error) {
 				patterns.Args[0] = elems
 				match, err := get(patterns, j)
-				return err == nil && match(c.text(0, row)), err
+				return err == nil && !c.Stop() && match(c.text(0, row), c.Stop), err
 			})(s)
 		})
 	}
 }
 
-func matchingLike(get setting[func(string) bool]) maker {
+func matchingLike(get setting[pattern.Matcher]) maker {
 	return func(s *Site) (Kernel, error) {
 		if len(s.Consts) == 2 && s.Consts[1] != nil {
 			match, _ := get(nil, 0)
-			return pick1(match)(s)
+			return Kernel{Total: true, Pick: func(c *Call, rows, dst []int32) ([]int32, error) {
+				texts, n := c.Args[0].Strs, 0
+				for _, row := range rows {
+					dst[n] = row
+					n += tally(match(at(texts, int(row)), c.Stop))
+				}
+				return dst[:n], nil
+			}}, nil
 		}
 		return pickByRow(func(c *Call, row int) (bool, error) {
 			match, err := get(c, row)
-			return err == nil && match(c.text(0, row)), err
+			return err == nil && match(c.text(0, row), c.Stop), err
 		}).total()(s)
 	}
 }
@@ -72,7 +79,7 @@ func matchingRegexp(get setting[*pattern.Regexp]) maker {
 			}
 			matches, ok := seen.get(s)
 			if !ok {
-				if matches = re.MatchString(s); seen.wants(s, 0) {
+				if matches = re.Match(s, c.Stop); seen.wants(s, 0) {
 					seen.put(s, matches)
 				}
 			}
@@ -89,11 +96,11 @@ func addRegex(r registry) {
 		return c.keepArray(c.newArray())
 	}))
 	r.add("regexp_match(text, text, text?) text[]", withRegexp(2, "", regexpMatch).orNull())
-	r.add("regexp_substr(text, text) text", withRegexp(noOption, "", func(_ *Call, _ int, re *pattern.Regexp, s string) (string, error) {
-		return group(s, re.FindStringIndex(s), 0)
+	r.add("regexp_substr(text, text) text", withRegexp(noOption, "", func(c *Call, _ int, re *pattern.Regexp, s string) (string, error) {
+		return group(s, re.Find(s, c.Stop), 0)
 	}).orNull())
-	r.add("substring(text, text) text", withRegexp(noOption, "", func(_ *Call, _ int, re *pattern.Regexp, s string) (string, error) {
-		return group(s, re.FindStringSubmatchIndex(s), min(re.NumSubexp(), 1))
+	r.add("substring(text, text) text", withRegexp(noOption, "", func(c *Call, _ int, re *pattern.Regexp, s string) (string, error) {
+		return group(s, re.Find(s, c.Stop), min(re.Groups(), 1))
 	}).orNull())
 	r.add("regexp_split_to_array(text, text, text?) text[]", withRegexp(2, "", regexpSplit).or(func(c *Call, row int) (string, error) {
 		parts := c.newArray()
@@ -102,7 +109,7 @@ func addRegex(r registry) {
 	}))
 	r.add("regexp_count(text, text) int", configured(1, func(text string) (*pattern.Regexp, error) { return pattern.CompileRegexp(text, "") },
 		func(c *Call, row int, re *pattern.Regexp) (int64, error) {
-			matches, err := allMatches(re, c.text(0, row))
+			matches, err := c.allMatches(re, c.text(0, row))
 			return int64(len(matches)), err
 		}))
 	r.add("similar_to_escape(text, text?) text", byRow(func(c *Call, row int) (string, error) {
@@ -166,8 +173,8 @@ func (f regexpFunction) or(unmatched func(*Call, int) (string, error)) maker {
 // extracting is for the functions whose argument 2 is the number of a group.
 func extracting(apply func(*Call, *pattern.Regexp, string, int) (string, error), unmatched func(*Call, int) (string, error)) maker {
 	check := func(re *pattern.Regexp, n int64) error {
-		if n < 0 || n > int64(re.NumSubexp()) {
-			return fmt.Errorf("the regular expression has no group %d; its groups are 0, the whole match, to %d", n, re.NumSubexp())
+		if n < 0 || n > int64(re.Groups()) {
+			return fmt.Errorf("the regular expression has no group %d; its groups are 0, the whole match, to %d", n, re.Groups())
 		}
 		return nil
 	}
@@ -200,21 +207,21 @@ func group(s string, match []int, n int) (string, error) {
 }
 
 // allMatches bounds the memory that the positions take.
-func allMatches(re *pattern.Regexp, s string) ([][]int, error) {
-	most := 1 << 21 / (re.NumSubexp() + 2)
-	matches := re.FindAllStringSubmatchIndex(s, most)
+func (c *Call) allMatches(re *pattern.Regexp, s string) ([][]int, error) {
+	most := 1 << 21 / (re.Groups() + 2)
+	matches := re.FindAll(s, most, c.Stop)
 	return matches, unless(len(matches) < most, errManyMatches)
 }
 
 var errManyMatches = errors.New("a regular expression matches one value too many times")
 
-func regexpExtract(_ *Call, re *pattern.Regexp, s string, n int) (string, error) {
-	text, _ := group(s, re.FindStringSubmatchIndex(s), n)
+func regexpExtract(c *Call, re *pattern.Regexp, s string, n int) (string, error) {
+	text, _ := group(s, re.Find(s, c.Stop), n)
 	return text, nil
 }
 
 func regexpExtractAll(c *Call, re *pattern.Regexp, s string, n int) (string, error) {
-	matches, err := allMatches(re, s)
+	matches, err := c.allMatches(re, s)
 	if err != nil {
 		return "", err
 	}
@@ -227,12 +234,12 @@ func regexpExtractAll(c *Call, re *pattern.Regexp, s string, n int) (string, err
 }
 
 func regexpMatch(c *Call, _ int, re *pattern.Regexp, s string) (string, error) {
-	match := re.FindStringSubmatchIndex(s)
+	match := re.Find(s, c.Stop)
 	if match == nil {
 		return "", errNull
 	}
 	parts := c.newArray()
-	for n := min(re.NumSubexp(), 1); n <= re.NumSubexp(); n++ {
+	for n := min(re.Groups(), 1); n <= re.Groups(); n++ {
 		text, absent := group(s, match, n)
 		push(parts, batch.Value{Str: text, Null: absent != nil})
 	}
@@ -240,7 +247,7 @@ func regexpMatch(c *Call, _ int, re *pattern.Regexp, s string) (string, error) {
 }
 
 func regexpSplit(c *Call, _ int, re *pattern.Regexp, s string) (string, error) {
-	matches, err := allMatches(re, s)
+	matches, err := c.allMatches(re, s)
 	if err != nil {
 		return "", err
 	}
@@ -257,8 +264,8 @@ func regexpSplit(c *Call, _ int, re *pattern.Regexp, s string) (string, error) {
 func regexpReplace(c *Call, row int, re *pattern.Regexp, s string) (_ string, err error) {
 	var matches [][]int
 	if re.Global {
-		matches, err = allMatches(re, s)
-	} else if match := re.FindStringSubmatchIndex(s); match != nil {
+		matches, err = c.allMatches(re, s)
+	} else if match := re.Find(s, c.Stop); match != nil {
 		matches = [][]int{match}
 	}
 	if err != nil || matches == nil {

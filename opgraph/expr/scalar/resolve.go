@@ -167,6 +167,12 @@ func castHint(name string, args []batch.Type) string {
 			return fmt.Sprintf("; cast the %s side, as in (…)::%s", side, other)
 		}
 	}
+	if args[0] == batch.TimestampType && args[1] == batch.IntType && applies(args[0], batch.IntervalType) {
+		return "; give the unit, as in interval '5 minutes'"
+	}
+	if args[0] == batch.TextType && strings.HasPrefix(name, "->") {
+		return "; cast the left side, as in (…)::json, or try_cast(… AS json) if only some of its values are JSON"
+	}
 	for _, t := range [...]batch.Type{batch.TextType, batch.JSONType, batch.InetType} {
 		if args[0].Kind == batch.JSON && applies(batch.TextType, args[1]) {
 			return "; use ->> to get text from JSON"

@@ -30,9 +30,9 @@ func addText(r registry) {
 	r.add("starts_with, ^@(text, text) bool", pick2(strings.HasPrefix))
 	r.add("ends_with(text, text) bool", pick2(strings.HasSuffix))
 	r.add("contains(text, text) bool", pick2(strings.Contains))
-	r.add("btrim, trim(text, text?) text", trimming(strings.Trim))
-	r.add("ltrim(text, text?) text", trimming(strings.TrimLeft))
-	r.add("rtrim(text, text?) text", trimming(strings.TrimRight))
+	r.add("btrim, trim(text, text?) text", trimming(strings.Trim, strings.TrimFunc))
+	r.add("ltrim(text, text?) text", trimming(strings.TrimLeft, strings.TrimLeftFunc))
+	r.add("rtrim(text, text?) text", trimming(strings.TrimRight, strings.TrimRightFunc))
 	r.add("lpad(text, int, text?) text", padding(true))
 	r.add("rpad(text, int, text?) text", padding(false))
 	r.add("replace(text, text, text) text", byRow(replace).total())
@@ -129,8 +129,19 @@ func overlay(c *Call, row int) (string, error) {
 	return c.keep(append(append(append(c.buf[:0], s[:offset(s, start-1)]...), insert...), s[offset(s, max(end, 0)):]...))
 }
 
-func trimming(trim func(s, cutset string) string) maker {
-	return byRow(func(c *Call, row int) (string, error) { return trim(c.text(0, row), c.textOr(1, row, " ")), nil }).total()
+func trimming(trim func(s, cutset string) string, trimFunc func(string, func(rune) bool) string) maker {
+	const searchedBytes = 256 // trim may search the cutset for each character
+	return byRow(func(c *Call, row int) (string, error) {
+		s, cutset := c.text(0, row), c.textOr(1, row, " ")
+		if min(len(s), len(cutset)) <= searchedBytes {
+			return trim(s, cutset), nil
+		}
+		cut := map[rune]bool{}
+		for _, r := range cutset {
+			cut[r] = true
+		}
+		return trimFunc(s, func(r rune) bool { return cut[r] }), nil
+	}).total()
 }
 
 func padding(before bool) maker {
