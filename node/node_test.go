@@ -152,6 +152,20 @@ func TestANewcomerDoesNotMakeUpTheNumber(t *testing.T) {
 	}
 }
 
+func TestANewcomerThatRunsOneStageOfTwoIsPartial(t *testing.T) {
+	w := newWorld(t, 7, 5, 10)
+	w.members = w.members[:4]
+	w.hosts[4].pace = time.Second
+	w.After(1500*time.Millisecond, w.hosts[4].Crash)
+	r := w.run(`opgraph a on all { scan numbers | partial group: count(*) as n | tree m; }
+		opgraph b on proxy { receive m | merge | project n as total | broadcast totals; }
+		opgraph c on all { all_rows = receive totals; scan numbers | join all_rows | partial group: count(*) as n | tree t; }
+		opgraph d on proxy { receive t | merge | result; }`)
+	if c := r.end.Coverage; c.Complete || len(c.Missing) != 1 || c.Missing[0].State != wire.MissingHost_PARTIAL {
+		t.Fatalf("got %v", r.end)
+	}
+}
+
 func TestOnlyPickedHostsScan(t *testing.T) {
 	w := newWorld(t, 8, 120, 1)
 	w.hosts[119].Crash()
