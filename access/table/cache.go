@@ -53,7 +53,7 @@ func (f *File) Profile() (*Profile, error) {
 		return profile, nil
 	}
 	profile, err := f.format.Profile(f)
-	if err == nil {
+	if err == nil && profile != nil { // an empty file has none
 		profiles.put(key, profile)
 	}
 	return profile, err

@@ -79,3 +79,16 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+// Only a file that has been still for a while is remembered.
+func TestAnOldEmptyFileAddsNothing(t *testing.T) {
+	root := t.TempDir()
+	accesstest.Write(t, root, "1.csv", "")
+	accesstest.Write(t, root, "2.csv", "\n\n")
+	accesstest.Write(t, root, "3.csv", "a\n1\n")
+	req := accesstest.Request(t, root, "/*.csv")
+	req.Now = time.Now().Add(time.Hour)
+	if got := tabletest.Read(t, csv.Source, req).String(); got != "a:bigint\n1" {
+		t.Error(got)
+	}
+}
