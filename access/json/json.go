@@ -191,9 +191,9 @@ func (j *format) Profile(f *table.File) (*table.Profile, error) {
 	return whole, err
 }
 
-// bare leaves out the quotes of a string that may be a date.
+// bare leaves out the quotes of a string that may be a date, a time or an address.
 func bare(data []byte, at span, kind batch.Kind) span {
-	if kind == batch.Date && data[at.Lo] == '"' {
+	if (kind == batch.Date || kind == batch.Timestamp || kind == batch.Inet) && data[at.Lo] == '"' {
 		return span{Lo: at.Lo + 1, Hi: at.Hi - 1}
 	}
 	return at

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -39,16 +40,23 @@ func TestInference(t *testing.T) {
 func TestFastPathAgreesWithStore(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 0))
 	taken := 0
-	for i := range 100_000 {
-		text := []byte(time.Unix(r.Int64N(2e10)-1e10, 0).UTC().Format(time.DateOnly))
-		if i%2 == 0 {
-			text = []byte("1203456789")[r.IntN(4) : 4+r.IntN(7)]
+	for i := range 300_000 {
+		var text []byte
+		switch when := time.Unix(r.Int64N(2e10)-1e10, r.Int64N(1e9)).UTC(); i % 5 {
+		case 0:
+			text = when.AppendFormat(nil, time.DateOnly)
+		case 1:
+			text = when.AppendFormat(nil, []string{time.DateTime, time.RFC3339, time.RFC3339Nano, time.DateTime + ".000"}[r.IntN(4)])
+		case 2:
+			text = fmt.Appendf(nil, "%d.%d.%d.%d", r.IntN(270), r.IntN(12), r.IntN(256), r.IntN(1100)>>r.IntN(8))
+		default:
+			text = []byte("-9203456789012345678")[r.IntN(4) : 4+r.IntN(16)]
 		}
 		for range r.IntN(3) {
-			text[r.IntN(len(text))] = "0139..-/:e \xb0"[r.IntN(12)]
+			text[r.IntN(len(text))] = "01369..-/:eZ \xb0"[r.IntN(14)]
 		}
-		data, at := append(slices.Clone(text), "1111111111111111"...), Span{Hi: int32(len(text))}
-		for _, typ := range []batch.Type{batch.IntType, batch.DecimalType, batch.FloatType, batch.DateType} {
+		data, at := append(slices.Clone(text), "1.11111111111111111"[r.IntN(3):]...), Span{Hi: int32(len(text))}
+		for _, typ := range []batch.Type{batch.IntType, batch.DecimalType, batch.FloatType, batch.DateType, batch.TimestampType, batch.InetType} {
 			fast, slow, column := batch.NewVector(typ, 1), batch.NewVector(typ, 1), Column{}
 			column.See(data, at, Guess{Kind: typ.Kind})
 			stored := StorePlain(fast, 0, data, at)
@@ -60,7 +68,7 @@ func TestFastPathAgreesWithStore(t *testing.T) {
 			}
 		}
 	}
-	if taken < 50_000 {
+	if taken < 150_000 {
 		t.Errorf("the fast path took only %d values", taken)
 	}
 }
