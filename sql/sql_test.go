@@ -12,8 +12,10 @@ import (
 
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/internal/testenv"
+	"github.com/pierql/pier/opgraph"
 	"github.com/pierql/pier/opgraph/expr"
 	"github.com/pierql/pier/sql"
+	"github.com/pierql/pier/ufl"
 )
 
 // TestPlans runs the files of testdata. "plan [hosts=N] [join=STRATEGY]" prints a
@@ -144,3 +146,23 @@ func TestLargeQueries(t *testing.T) {
 		})
 	}
 }
+
+func BenchmarkKeyLookup(b *testing.B) {
+	c := newCatalog(16)
+	cat := listed{c, c.Tables()}
+	for b.Loop() {
+		s, err := sql.Compile(b.Context(), "SELECT * FROM sales WHERE sale = 12345", cat, sql.Options{Now: now})
+		if err != nil {
+			b.Fatal(err)
+		}
+		ufl.Print(s.Plan)
+	}
+}
+
+// listed has its tables ready, as a client does.
+type listed struct {
+	*catalog
+	tables []opgraph.Table
+}
+
+func (l listed) Tables() []opgraph.Table { return l.tables }

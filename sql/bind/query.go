@@ -111,7 +111,7 @@ func (b *binder) term(t *syntax.Term, s *scope) (*relation, error) {
 	}
 	rel, err := b.table(t.Table, t.Table.Name.Name, s)
 	if err == nil {
-		rel.cols = shown(rel.cols)
+		rel.cols, rel.working = shown(rel.cols), false
 	}
 	return rel, err
 }

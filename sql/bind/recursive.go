@@ -160,8 +160,11 @@ func barredPlace(n *logical.Node, of *logical.Recursion) string {
 	}
 	if join, ok := n.Op.(*logical.Join); ok {
 		// Only a set operation compares with IS NOT DISTINCT FROM before rewriting.
-		compares := len(join.On) > 0 && logical.IsSame(join.On[0])
+		compares := !join.GivesRight() && len(join.On) > 0 && logical.IsSame(join.On[0])
+		_, numbered := n.Inputs[0].Op.(*logical.Window)
 		switch {
+		case compares && numbered:
+			return "within INTERSECT ALL or EXCEPT ALL"
 		case join.Kind == opgraph.Full, join.Kind == opgraph.Left && i == 1:
 			return "on a side of an outer join that may be padded with NULLs"
 		case i == 0, join.Kind == opgraph.Inner, join.Kind == opgraph.Semi && compares:

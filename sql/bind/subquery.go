@@ -212,7 +212,7 @@ func (k *block) attachBelow(e *expr.Expr, path []step) error {
 
 // canFail reports whether running the subquery for a further row could fail.
 func (s *subquery) canFail() bool {
-	return s.join.Kind == opgraph.Single && !s.node.AtMostOneRow() ||
+	return s.join.Kind == opgraph.Single && !s.node.AtMostOneRow() || s.join.In != nil && s.join.In.CanFail() ||
 		len(s.node.Outer) > 0 && s.node.Contains(func(n *logical.Node) bool { return !n.Safe() })
 }
 

@@ -148,11 +148,39 @@ func (r rules) pushIntoJoin(join logical.Join, left, right *logical.Node, conds 
 	}
 	implied, _ := split(r.transitive(join.On, toLeft), func(e *expr.Expr) bool { return logical.Reads(e).Within(right.Cols) })
 	left, right = r.pushFilters(left, toLeft), r.pushFilters(right, append(toRight, implied...))
+	join = guardKeys(join, left.Cols)
 	if join.Kind == opgraph.Semi {
 		return semiJoinEarly(&join, left, right).Where(above...)
 	}
 	return logical.New(&join, left, right).Where(above...)
 }
+
+// guardKeys puts whatever can fail on a left row under the join's earlier conditions
+// on that row. A key is computed for every row, before any condition is tested.
+func guardKeys(join logical.Join, left logical.Set) logical.Join {
+	var guards []*expr.Expr
+	guarded := func(e *expr.Expr) *expr.Expr {
+		if read := logical.Reads(e); len(guards) == 0 || len(read) == 0 || !e.CanFail() {
+			return e
+		} else if read.Within(left) {
+			return logical.When(logical.All(slices.Clip(guards)), e)
+		}
+		return nil
+	}
+	join.On = slices.Clone(join.On)
+	for i, cond := range join.On {
+		if !logical.Reads(cond).Within(left) {
+			join.On[i] = logical.Replace(cond, guarded)
+		} else if !cond.Volatile() && len(guards) < maxKeyGuards {
+			guards = append(guards, cond)
+		}
+	}
+	join.In = logical.Replace(join.In, guarded)
+	return join
+}
+
+// maxKeyGuards bounds the conditions that guardKeys repeats for each key.
+const maxKeyGuards = 64
 
 // outerToInner weakens an outer join whose padded rows conds would drop. It also
 // turns a right join round.

@@ -22,6 +22,10 @@ SELECT id, s FROM facts f WHERE n NOT IN (SELECT n FROM others o WHERE o.k = f.k
 SELECT s, (SELECT o.s FROM others o WHERE o.id = f.k) FROM facts f -- semi bloom broadcast
 SELECT f.s, count(*), min(o.s), max(y.s) FROM facts f JOIN others o USING (k) JOIN keyed y ON y.k = o.n GROUP BY 1 -- symmetric fetch semi bloom hierarchical
 SELECT k, count(*) FROM (SELECT k FROM keyed UNION ALL SELECT id FROM facts UNION ALL SELECT k FROM others) x GROUP BY k
+SELECT id, CASE WHEN n <> 0 THEN EXISTS (SELECT 1 FROM keyed y WHERE y.k = 12 / f.n) END FROM facts f
+SELECT id, CASE WHEN n <> 0 THEN 12 / n IN (SELECT k FROM keyed) END FROM facts
+SELECT id FROM facts f WHERE n <> 0 AND NOT EXISTS (SELECT 1 FROM keyed y WHERE y.k = 12 / f.n) -- fetch
+SELECT x, y.s FROM generate_series(-1, 20) x LEFT JOIN keyed y ON y.k = x -- fetch
 
 -- Replicated tables.
 SELECT f.id, y.s FROM facts f JOIN copied y USING (k) -- fetch
@@ -57,3 +61,8 @@ WITH RECURSIVE w(k) AS (SELECT 1 UNION ALL SELECT k + 1 FROM w) SELECT * FROM w 
 WITH RECURSIVE w(k) AS (SELECT id FROM others WHERE id < 0 UNION SELECT f.id FROM w JOIN facts f USING (k)) SELECT count(*) FROM w
 SELECT id, (WITH RECURSIVE w(k) AS (SELECT o.k UNION SELECT y.id FROM w JOIN keyed y USING (k) WHERE y.n <> o.n) SELECT count(*) FROM w) FROM others o WHERE id < 20
 SELECT o.id, w.k FROM others o, LATERAL (WITH RECURSIVE w(k) AS (SELECT 0 UNION ALL SELECT k + 1 FROM w WHERE k < o.n) TABLE w) w WHERE id < 20
+WITH RECURSIVE w(k) AS (SELECT 3 UNION SELECT f.id FROM w JOIN facts f USING (k) WHERE EXISTS (SELECT 1 FROM copied c WHERE c.k = f.n) AND f.n IN (SELECT n FROM others)) TABLE w
+WITH RECURSIVE w(k, r) AS (SELECT id, 0::bigint FROM others WHERE id < 4 UNION ALL SELECT k + 1, rank() OVER (ORDER BY k) FROM w WHERE k < 6) TABLE w
+WITH RECURSIVE w(k) AS (SELECT 4 UNION SELECT m FROM (SELECT max(k) + 1 AS m FROM (TABLE w) x) y WHERE m < 9) TABLE w
+WITH RECURSIVE w(k, path) AS (SELECT 1, ARRAY[1] UNION ALL SELECT y.n, path || y.n FROM w JOIN keyed y USING (k) WHERE y.n <> ALL (path)) SELECT count(*), max(cardinality(path)) FROM w
+WITH RECURSIVE w(k) AS (SELECT 3 UNION SELECT 6 / (k - 3) FROM w) TABLE w -- fails
