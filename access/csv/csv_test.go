@@ -63,6 +63,8 @@ func TestReading(t *testing.T) {
 		{"a,b\nc,d\n", "header=false", "column1:text|column2:text\na|b\nc|d"},
 		{"1,2\n3,4\n", "header=true", "1:bigint|2:bigint\n3|4"},
 		{"land,2020,2021\nFR,1,2\n", "", "land:text|2020:bigint|2021:bigint\nFR|1|2"},
+		{"land,2026-01-31\nFR,1\n", "", "land:text|2026-01-31:bigint\nFR|1"},
+		{"DE,2026-01-31\nFR,2026-02-01\n", "", "column1:text|column2:date\nDE|2026-01-31\nFR|2026-02-01"},
 		{"a,b,c\n1\n2,3\n", "", "a:bigint|b:bigint|c:text\n1|NULL|NULL\n2|3|NULL"},
 		{"a,b\n1,2\n3,4,5\n", "ragged=true", "a:bigint|b:bigint|column3:bigint\n1|2|NULL\n3|4|5"},
 		{"a,b\n1,\"\"\n\"\",\n2, x \n", "", "a:bigint|b:text\n1|\n2| x "},

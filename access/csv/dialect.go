@@ -263,19 +263,24 @@ func isValue(field string) bool {
 }
 
 // headsValues reports whether some field of the first row is a name above values.
+// A date above numbers is one too.
 func headsValues(rows []sampleRow) bool {
 	for position, name := range rows[0].fields {
-		values, others := 0, 0
+		values, others, allNumbers := 0, 0, true
 		for _, row := range rows[1:] {
 			switch {
 			case position >= len(row.fields) || row.fields[position] == "":
 			case isValue(row.fields[position]):
 				values++
+				_, withComma := table.Ungroup(nil, row.fields[position], ',')
+				allNumbers = allNumbers && (withComma || isNumber(batch.Type{Kind: table.Infer(row.fields[position]).Kind}))
 			default:
 				others++
 			}
 		}
-		if name != "" && table.Infer(name).Kind == batch.Text && !isValue(name) && values > 0 && others == 0 {
+		kind := table.Infer(name).Kind
+		isName := name != "" && kind == batch.Text && !isValue(name) || kind == batch.Date && allNumbers
+		if isName && values > 0 && others == 0 {
 			return true
 		}
 	}

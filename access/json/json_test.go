@@ -63,6 +63,8 @@ func TestReading(t *testing.T) {
 		{"[]", "", 0},
 		{`{"a.b":1,"a":{"b":2}}`, "a.b:bigint|a:json\n1|{\"b\":2}", 0},
 		{`{"a":1}{"b":true,"a":2.5}`, "a:double precision|b:boolean\n1|NULL\n2.5|true", 0},
+		{`{"a":1.5}{"a":1700000000.123456789}{"a":2}`, "a:numeric\n1.5\n1700000000.123456789\n2", 0},
+		{`{"a":0.00012345678901234567,"b":1e0}{"b":0.500000000000000000001}`, "a:double precision|b:double precision\n0.00012345678901234567|1\nNULL|0.5", 0},
 		{`{"a":NaN}{"a":-Infinity}{"a":[NaN]}`, "a:double precision\nNaN\n-Infinity\nNULL", 1},
 		{`{"a":1}{"a":"x\n\u00e9"}{"a":[1, 2]}`, "a:text\n1\nx\né\n[1,2]", 0},
 		{`{"a":"1","b":123456789012345678901,"c":"null"}`, "a:text|b:text|c:text\n1|123456789012345678901|null", 0},

@@ -12,6 +12,9 @@ type Guess struct {
 	Kind batch.Kind
 	// exact marks an integer that no float equals, or a date that no timestamp holds.
 	exact bool
+	// precise marks a fraction with more digits than a float keeps, and floating
+	// a number that only a float can be: one with an exponent, or not finite.
+	precise, floating bool
 }
 
 var text = Guess{Kind: batch.Text}
@@ -46,9 +49,20 @@ func InferString(s string) Guess {
 func InferNumber(s string) Guess {
 	_, _, guess := number(s)
 	if guess.Kind == batch.Decimal {
-		return Guess{Kind: batch.Float}
+		return Guess{Kind: batch.Float, precise: isPrecise(s)}
 	}
 	return guess
+}
+
+// isPrecise reports whether a fraction has more significant digits than it takes
+// to write any float.
+func isPrecise(fraction string) bool {
+	const floatDigits = 17
+	if len(fraction) <= floatDigits+1 {
+		return false
+	}
+	digits := strings.Trim(fraction, "-0.")
+	return len(digits)-strings.Count(digits, ".") > floatDigits
 }
 
 // Store sets a row to the value that s spells. It reports false if inference
@@ -116,7 +130,7 @@ func number(s string) (coefficient int64, scale int, guess Guess) {
 	switch {
 	case i < len(s):
 		if digits+scale > 0 && s[i]|0x20 == 'e' && isExponential(s, i) || digits == 0 && isNotFinite(s[start:]) {
-			return 0, long, Guess{Kind: batch.Float}
+			return 0, long, Guess{Kind: batch.Float, floating: true}
 		}
 		return 0, 0, text
 	case i-start == digits:

@@ -43,6 +43,8 @@ type Column struct {
 	typ   batch.Type
 	// exact is set if a value would not survive as a float or a timestamp.
 	exact bool
+	// precise and floating are set if they were for any value's Guess.
+	precise, floating bool
 
 	// Distinct values are counted by a sketch, or else known in summary.
 	sketch  *hyperloglog.Sketch
@@ -133,6 +135,9 @@ func (p *Profile) Names() []string {
 
 // Type is the narrowest type that holds every value seen.
 func (c *Column) Type() batch.Type {
+	if c.typ == batch.FloatType && c.precise && !c.floating {
+		return batch.DecimalType
+	}
 	if c.exact && (c.typ == batch.FloatType || c.typ == batch.TimestampType) {
 		return batch.TextType
 	}
@@ -150,9 +155,7 @@ func (c *Column) See(data []byte, at Span, guess Guess) {
 	if guess.Kind != c.typ.Kind {
 		c.Widen(batch.Type{Kind: guess.Kind})
 	}
-	if guess.exact {
-		c.exact = true
-	}
+	c.exact, c.precise, c.floating = c.exact || guess.exact, c.precise || guess.precise, c.floating || guess.floating
 	if c.sketch == nil {
 		c.sketch, _ = hyperloglog.NewSketch(sketchPrecision, false) // fails only on the precision
 	}
@@ -177,7 +180,7 @@ func (c *Column) Summarize(part Summary) {
 
 func (c *Column) merge(other *Column) {
 	c.Widen(other.typ)
-	c.exact = c.exact || other.exact
+	c.exact, c.precise, c.floating = c.exact || other.exact, c.precise || other.precise, c.floating || other.floating
 	c.Summarize(other.summary)
 	switch {
 	case other.sketch == nil:
