@@ -41,6 +41,9 @@ var (
 // mostOverBest is how many times the fewest bytes the optimizer's choice may send.
 const mostOverBest = 1.2
 
+// joinRuns bounds the timed runs, of which there are over a hundred kinds.
+const joinRuns = 3
+
 // joins measures the bytes and the time of each join strategy against selectivity.
 func (b *bench) joins() error {
 	const peers = 8
@@ -76,7 +79,8 @@ func (b *bench) joins() error {
 			for _, strategy := range strategies {
 				header = append(header, strategy)
 			}
-			t := newTable(fmt.Sprintf("%s: %d rows joined to %d, on %d peers that share this machine.", w.name, rows["r"], rows["s"], peers),
+			t := newTable(fmt.Sprintf("%s: %d rows joined to %d, on %d peers that share this machine. Medians of %d runs.",
+				w.name, rows["r"], rows["s"], peers, min(b.runs, joinRuns)),
 				append(header, "Optimizer", "Bytes / best")...)
 			for _, pick := range picks {
 				query := fmt.Sprintf("SELECT count(*), max(r.pad || s.pad) FROM r JOIN s ON %s WHERE %s.pick < %d", w.on, w.filtered, pick)
@@ -114,7 +118,7 @@ func (b *bench) raceJoins(c *client.Client, db *sql.DB, query string, strategies
 			return got, err
 		})
 	}
-	times, err := race(b.runs, contenders...)
+	times, err := race(min(b.runs, joinRuns), contenders...)
 	if err != nil {
 		return nil, 0, err
 	}
