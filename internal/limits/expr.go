@@ -19,6 +19,8 @@ const (
 	RepeatedBatchBytes = 4 << 20
 	// PatternBytes bounds a regular expression.
 	PatternBytes = 256 << 10
+	// PatternRepeats bounds what its counts, as in x{1000}, add to its compiled form.
+	PatternRepeats = 20_000
 	// JSONDepth bounds the nesting that is looked into when JSON values are
 	// normalized or compared.
 	JSONDepth = 200

@@ -87,6 +87,9 @@ func compileRegexp(pattern, flags string) (*Regexp, error) {
 		return nil, explain(err, fold+lines)
 	}
 	re := &Regexp{Global: strings.Contains(flags, "g"), steps: steps(tree)}
+	if re.steps > int64(limits.PatternRepeats+2*len(text)) {
+		return nil, fmt.Errorf("a regular expression's counts, as in x{1000}, lengthen it by over the limit of %d characters; use + or *", limits.PatternRepeats)
+	}
 	if re.engine, err = regexp.Compile(text); err != nil {
 		return nil, explain(err, fold+lines)
 	}

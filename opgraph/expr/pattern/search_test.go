@@ -48,3 +48,14 @@ func TestLongSearchesStop(t *testing.T) {
 		}
 	}
 }
+
+func TestCountsCannotSwellAPattern(t *testing.T) {
+	if _, err := CompileRegexp("("+strings.Repeat("ab", 400)+"){1000}", ""); err == nil || !strings.Contains(err.Error(), "over the limit") {
+		t.Errorf("got %v", err)
+	}
+	for _, text := range []string{`^.{1000}x.{1,1000}(\d{1,3}\.){3}`, strings.Repeat("(a.)*|", 10_000)} {
+		if _, err := CompileRegexp(text, ""); err != nil {
+			t.Error(err)
+		}
+	}
+}

@@ -99,15 +99,30 @@ func try2[A, B, R any](f func(*Call, A, B) (R, error)) maker {
 	}})
 }
 
+// isCheckpoint reports whether to ask Stop before the i-th row of a loop. To ask
+// before each would slow the functions of short texts.
+func isCheckpoint(i int, texts []string, row int) bool {
+	const rows, longText = 64, 256
+	return i%rows == 0 || len(texts) > 0 && len(at(texts, row)) > longText
+}
+
+// firstTexts is the values of the first argument, if they are texts.
+func (c *Call) firstTexts() []string {
+	if len(c.Args) == 0 {
+		return nil
+	}
+	return c.Args[0].Strs
+}
+
 // byRow is for functions that read their own arguments.
 func byRow[R any](f func(c *Call, row int) (R, error)) maker {
 	return fixed(Kernel{Map: func(c *Call) (err error) {
-		out := values[R](&c.Out)
+		out, texts := values[R](&c.Out), c.firstTexts()
 		for i := 0; i < len(out) && err == nil; i++ {
 			if c.Out.IsNull(i) {
 				continue
 			}
-			if c.Stop() {
+			if isCheckpoint(i, texts, i) && c.Stop() {
 				return errStopped
 			}
 			if out[i], err = f(c, i); err != nil {
@@ -175,9 +190,9 @@ func pick2[A, B any](holds func(A, B) bool) maker {
 
 func pickByRow(holds func(c *Call, row int) (bool, error)) maker {
 	return fixed(Kernel{Pick: func(c *Call, rows, dst []int32) ([]int32, error) {
-		n := 0
-		for _, row := range rows {
-			if c.Stop() {
+		n, texts := 0, c.firstTexts()
+		for i, row := range rows {
+			if isCheckpoint(i, texts, int(row)) && c.Stop() {
 				return nil, errStopped
 			}
 			ok, err := holds(c, int(row))
