@@ -166,6 +166,16 @@ func TestANewcomerThatRunsOneStageOfTwoIsPartial(t *testing.T) {
 	}
 }
 
+func TestAPickedHostThatRestartsIsAskedAgain(t *testing.T) {
+	w := newWorld(t, 8, 4, 10)
+	w.hosts[2].pace = time.Second
+	w.After(100*time.Millisecond, func() { w.restart(w.hosts[2]) })
+	r := w.run(`opgraph a on all where host = 'h0002' { scan numbers | tree t; } opgraph b on proxy { receive t | result; }`)
+	if !r.end.GetCoverage().GetComplete() || r.rows.Rows != 10 {
+		t.Fatalf("got %v", r.end)
+	}
+}
+
 func TestOnlyPickedHostsScan(t *testing.T) {
 	w := newWorld(t, 8, 120, 1)
 	w.hosts[119].Crash()

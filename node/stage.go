@@ -122,15 +122,25 @@ func (s *stage) callMore() {
 			continue
 		}
 		s.calling++
-		s.cleanup.add(s.r.p.call(m.Peer.ID, s.ask, func(reply []byte, err error) {
-			s.calling--
-			s.onReply(m, reply, err)
-			s.callMore()
-		}))
+		s.call(m, s.graph.On == opgraph.OnAll)
 	}
 	if len(s.toCall) == 0 && s.calling == 0 {
 		s.close()
 	}
+}
+
+// call asks a peer. With again, it asks once more if the peer is alive, and has only
+// restarted or lost touch.
+func (s *stage) call(m roster.Member, again bool) {
+	s.cleanup.add(s.r.p.call(m.Peer.ID, s.ask, func(reply []byte, err error) {
+		if again && errors.Is(err, dht.ErrUnreachable) && !s.r.n.dht.Suspected(m.Peer.ID) {
+			s.call(m, false)
+			return
+		}
+		s.calling--
+		s.onReply(m, reply, err)
+		s.callMore()
+	}))
 }
 
 func (s *stage) awaitRoom() {
