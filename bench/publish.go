@@ -94,6 +94,7 @@ func (b *bench) publishFile(f *fleet.Fleet, file string, flags ...string) error 
 }
 
 var keyQueries = []struct{ name, text string }{
+	{"SQL", "SELECT * FROM orders WHERE id = %s"},
 	{"UFL", "opgraph find on owners { read orders by id in (%s) | tree found; } opgraph show on proxy { receive found | result id, customer, price, placed, quantity; }"},
 }
 

@@ -126,7 +126,8 @@ func (c *catalog) Describe(ctx context.Context, ref opgraph.TableRef) (sql.Table
 	if report := rows.Report(); all.Rows == 0 && !report.Complete && len(report.Missing) > 0 {
 		m := report.Missing[0]
 		return sql.TableStats{}, &FailedError{
-			Reason: fmt.Sprintf("no host that answered could describe %s; %s: %s", ref.Table, m.Host, m.Reason), Report: report,
+			Reason: fmt.Sprintf("no host that answered has a %s file with any columns there, and %s is missing: %s", ref.Table, m.Host, m.Reason),
+			Report: report,
 		}
 	}
 	return unite(all)

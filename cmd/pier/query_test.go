@@ -45,6 +45,8 @@ func TestBadQueriesAndUsage(t *testing.T) {
 		{[]string{"query", strings.Replace(errorsByStatus, "| merge", "| mrege", 1)}, []string{"line 12", "^", `"merge"`}},
 		{[]string{"query", "-f", tempFile(t, "long", "SELECT 1"+strings.Repeat(" + 1", 2_500_000))}, []string{"too long"}},
 		{[]string{"query", "-f", tempFile(t, "deep", "SELECT "+strings.Repeat("(", 100_000)+"1"+strings.Repeat(")", 100_000))}, []string{"nest"}},
+		{[]string{"query", `SELECT 1 FROM access_log WHERE method = "GET"`}, []string{"single quotes", "'GET'"}},
+		{[]string{"query", "--with", "t=" + tempFile(t, "empty.csv", ""), "SELECT * FROM t"}, []string{"empty file"}},
 		{[]string{"query"}, []string{"-f FILE"}},
 		{[]string{"query", "SELECT", "1"}, []string{"quotes"}},
 		{[]string{"query", "--format", "xml", "SELECT 1"}, []string{"ndjson"}},

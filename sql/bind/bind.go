@@ -93,7 +93,7 @@ func Query(q *logical.Query, query *syntax.Query, catalog Catalog) (logical.Outp
 		return logical.Output{}, err
 	}
 	if len(rel.cols) == 0 {
-		return logical.Output{}, expr.Errorf(posOf(query.First.Pos), "the query selects no columns; name some, or write *")
+		return logical.Output{}, expr.Errorf(posOf(query.First.Pos), "the query selects no columns: it names none, or its files hold no readable record")
 	}
 	var texts []logical.Item
 	for i, c := range rel.cols {

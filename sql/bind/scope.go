@@ -98,7 +98,11 @@ func (s *scope) column(name *ufl.Name) (column, error) {
 		return column{}, expr.Errorf(pos, "there is no column %q; a name from the select list can stand only by itself in GROUP BY or ORDER BY, "+
 			"so repeat its expression here", last)
 	}
-	return column{}, expr.Errorf(pos, "there is no column %q%s", last, suggestColumn(last, s.allColumns()))
+	hint := suggestColumn(last, s.allColumns())
+	if hint == "" && expr.QuoteName(last) != last {
+		hint = "; a text goes in single quotes, as in " + expr.QuoteString(last)
+	}
+	return column{}, expr.Errorf(pos, "there is no column %q%s", last, hint)
 }
 
 func (s *scope) allColumns() (all []column) {
@@ -149,7 +153,7 @@ func (s *scope) star(name *ufl.Name) ([]column, error) {
 			return nil, err
 		}
 	} else if len(cols) == 0 {
-		return nil, expr.Errorf(name.Position(), "* needs a table; add a FROM clause")
+		return nil, expr.Errorf(name.Position(), "* stands for no column: the query has no FROM clause, or its table is an empty file")
 	}
 	return shown(cols), nil
 }
