@@ -3,7 +3,7 @@ export CGO_ENABLED = 0
 LINT_VERSION = v2.15.0
 LINT = $(CURDIR)/bin/golangci-lint-$(LINT_VERSION)
 
-.PHONY: build demo test oracle lint bench generate
+.PHONY: build demo test soak oracle lint bench generate
 
 build:
 	go build -o bin/pier ./cmd/pier
@@ -13,6 +13,12 @@ demo: build
 
 test:
 	go test ./...
+
+# The seeded search for faults.
+SEEDS ?= 10000
+FIRST ?= 1
+soak:
+	go test ./internal/sim/search -run 'Search$$' -v -timeout 0 -first $(FIRST) -seeds $(SEEDS)
 
 # The tests that compare with DuckDB. They need a C compiler, as does bench.
 oracle:

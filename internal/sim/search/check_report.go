@@ -3,12 +3,16 @@ package search
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pierql/pier/client"
 	"github.com/pierql/pier/internal/limits"
 )
+
+var unknownTable = regexp.MustCompile(`there is no (published )?table|cannot tell which tables`)
 
 // checkEnding wants a query to end in time, and to fail or stop short only for cause.
 func (h *history) checkEnding(q *query) error {
@@ -24,7 +28,7 @@ func (h *history) checkEnding(q *query) error {
 		return errors.New("it waited for nothing until its timeout")
 	case q.err == nil && q.report.Reason == "", q.ranOutOfTime(), h.on(q.proxy, window, down), h.refuses(q.proxy, q):
 		return nil
-	case q.table != "" && h.mayBeUnknown(q) && strings.Contains(q.ending(), "published"):
+	case q.table != "" && h.mayBeUnknown(q) && unknownTable.MatchString(q.ending()):
 		return nil
 	case errors.As(q.err, new(*client.BadQueryError)):
 		return errors.New("a good query was called bad")
@@ -88,17 +92,30 @@ func (h *history) isTrue(state string, host int, q *query) bool {
 	case "timed_out":
 		return q.ranOutOfTime()
 	case "denied":
-		return q.quirkOf(host) == denies || h.refuses(host, q)
+		return q.quirkOf(host) == denies || h.refuses(host, q) || h.lapsed(host, q)
 	case "failed":
 		return q.quirkOf(host) == breaks || lostTouch || h.between(host, q.proxy, window, silent)
 	case "partial":
-		return h.excused(host, q) || lostTouch || q.report.Reason != ""
+		joining := !slices.Contains(q.listed, host) && h.on(host, q.since(h.mending()), started)
+		return h.excused(host, q) || lostTouch || joining || q.report.Reason != ""
 	}
 	return false
 }
 
 func (h *history) excused(host int, q *query) bool {
 	return q.quirkOf(host) != "" || h.refuses(host, q) || h.between(host, q.proxy, q.since(afterEffect), silent)
+}
+
+// lapsed reports whether a host heard nothing from the proxy for so long that it ended
+// the query, after which it refuses it as a replay.
+func (h *history) lapsed(host int, q *query) bool {
+	var silence time.Duration
+	for _, t := range h.during(q.span, paused|network) {
+		if t.separates(host, q.proxy) {
+			silence += t.length()
+		}
+	}
+	return silence >= limits.QueryLease
 }
 
 // refuses reports whether a host's clock is so far ahead that the query seems old.

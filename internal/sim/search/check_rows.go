@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // checkRows wants some state of the fleet during the query to explain the answer: no
@@ -77,17 +78,18 @@ func (h *history) coverings(q *query) [][]int {
 // contributors returns the hosts that the report says gave all their rows, and those
 // that may have given any.
 func (q *query) contributors(hosts []int) (whole, some []int) {
-	states := map[int]string{}
+	gave := map[int]bool{}
 	if q.err == nil {
 		for _, m := range q.report.Missing {
-			states[hostNumber(m.Host)] = m.State
+			gave[hostNumber(m.Host)] = m.State == "partial" || m.State == "timed_out" && strings.Contains(m.Reason, "in the answer")
 		}
 	}
 	for _, host := range hosts {
-		switch states[host] {
-		case "":
-			whole, some = append(whole, host), append(some, host)
-		case "partial", "timed_out":
+		gaveSome, named := gave[host]
+		if !named {
+			whole = append(whole, host)
+		}
+		if !named || gaveSome {
 			some = append(some, host)
 		}
 	}

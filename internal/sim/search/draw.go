@@ -44,7 +44,7 @@ func draw(seed uint64) *scenario {
 	var moments []moment
 	var start time.Duration
 	if s.config.Published {
-		moments, start = s.drawChanges(), 20*s.latency
+		moments, start = s.drawChanges(), pick[time.Duration](s, 20, 50, 50, 50)*s.latency
 	}
 	for range s.between(2, 5) {
 		if !s.oneIn(3) {

@@ -3,6 +3,7 @@ package search
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +35,11 @@ func (events) Info() access.Info {
 
 func (s events) Scan(ctx context.Context, req *access.Request) (access.Stats, error) {
 	number := int(req.Args[0].Int)
+	// Half the hosts read at once the second time, as from a cache. Rows that were
+	// streamed then come again by another way, with the answer.
+	cached := s.host%2 == 0 && slices.ContainsFunc(s.run.scans, func(c *scan) bool {
+		return c.host == s.host && c.query == number && c.to < forever
+	})
 	record := &scan{span{s.run.fleet.Elapsed(), forever}, s.host, number}
 	s.run.scans = append(s.run.scans, record)
 	defer func() { record.to = s.run.fleet.Elapsed() }()
@@ -46,9 +52,13 @@ func (s events) Scan(ctx context.Context, req *access.Request) (access.Stats, er
 		rows /= 2
 		stats = access.Stats{Files: min(rows, 1), Problems: []access.Problem{{Kind: access.Failed, Path: "events", Reason: "input/output error"}}}
 	}
+	pace := q.pace * time.Duration(1+s.host%3) / 3
+	if cached {
+		pace = 0
+	}
 	out, size := batch.New(req.Columns), min(eventsInBatch, req.BatchRows)
 	for first := 0; first < rows; first += size {
-		if err := s.sleep(ctx, q.pace*time.Duration(1+s.host%3)/3); err != nil {
+		if err := s.sleep(ctx, pace); err != nil {
 			return stats, err
 		}
 		out.Reset(min(size, rows-first))

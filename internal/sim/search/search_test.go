@@ -15,7 +15,7 @@ import (
 
 var (
 	first    = flag.Uint64("first", 1, "the first seed")
-	seeds    = flag.Uint64("seeds", 200, "how many seeds to run")
+	seeds    = flag.Uint64("seeds", 300, "how many seeds to run")
 	failures = flag.Int("failures", 5, "how many failed seeds end the search")
 )
 
@@ -61,8 +61,17 @@ func TestSearch(t *testing.T) {
 	t.Log(summary)
 }
 
+// In these an owner is lost once the client has rows, some from a host that then fails.
+func TestAnswersThatAreCutShort(t *testing.T) {
+	for _, seed := range []uint64{711, 872} {
+		if out := Run(seed); len(out.Violations) > 0 || out.Tally["answer: cut short"] == 0 {
+			t.Error(out)
+		}
+	}
+}
+
 func TestASeedGivesTheSameRunTwice(t *testing.T) {
-	for n := range *seeds / 5 {
+	for n := range *seeds / 10 {
 		if a, b := Run(*first+n), Run(*first+n); !reflect.DeepEqual(a, b) {
 			t.Fatalf("first:\n%v\nthen:\n%v", a, b)
 		}

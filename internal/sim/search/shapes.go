@@ -152,6 +152,14 @@ var publishedShapes = []*shape{
 			opgraph b on owners { l = ` + readAll + "; receive moved | join l on k = src | project id, dst, tag | tree out; }" + toClient,
 	},
 	{
+		name: "planned hops", table: spreadTable, model: twoHops,
+		text: "SELECT a.src, b.dst, b.tag FROM link a JOIN link b ON a.dst = b.src",
+	},
+	{
+		name: "planned lookups", table: spreadTable, model: eventsWithLinks,
+		text: "SELECT id, dst, tag FROM EVENTS JOIN link ON k = src",
+	},
+	{
 		name: "recursion", table: spreadTable, model: func(_ []event, links []link) bag { return reachable(5, links) },
 		text: "opgraph a on owners { edges = " + readAll + `;
 			step = receive frontier | join edges on node = src | project dst;
