@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -72,18 +73,29 @@ func checkColumns(schema batch.Schema, key string, indexes []string) error {
 		}
 	}
 	if !slices.Contains(names, key) {
-		return fmt.Errorf("there is no column %q to be the key%s", key, expr.Suggest(key, names))
+		return fmt.Errorf("there is no column %q to be the key%s", key, offer(key, names))
 	}
 	for _, name := range indexes {
 		c := schema.Index(name)
 		if c < 0 {
-			return fmt.Errorf("there is no column %q to index%s", name, expr.Suggest(name, names))
+			return fmt.Errorf("there is no column %q to index%s", name, offer(name, names))
 		}
 		if t := schema[c].Type; t.Kind == batch.JSON || t.Kind == batch.Array {
 			return fmt.Errorf("column %q cannot have a range index, since it is of type %s", name, t)
 		}
 	}
 	return nil
+}
+
+// offer ends the error for a column that is not among names. Where none is near, it
+// lists them, which shows a file whose header was not on the line expected.
+func offer(missing string, names []string) string {
+	const most = 10
+	list := fmt.Sprintf("; the columns are %.60q", names[:min(len(names), most)])
+	if len(names) > most {
+		list += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return cmp.Or(expr.Suggest(missing, names), list)
 }
 
 func (p *part) countSegments() error {
@@ -112,6 +124,11 @@ func (p *part) countSegments() error {
 }
 
 func (p *part) keyColumn() batch.Column { return p.schema[p.key] }
+
+// hasValues reports whether any row has something but NULL in a column.
+func (p *part) hasValues(column int) bool {
+	return p.rows > 0 && p.Manifest.Statistics[column].Distinct > 0
+}
 
 // agreesWith checks that equal keys of both parts lie in the same partition.
 func (p *part) agreesWith(q *part) error {
@@ -148,7 +165,7 @@ func (p *part) rowSegments(partition int) iter.Seq[listed] {
 // leaves yields the leaves of a column's index.
 func (p *part) leaves(column string) iter.Seq[listed] {
 	return func(yield func(listed) bool) {
-		if p.rows == 0 {
+		if c := p.schema.Index(column); c < 0 || !p.hasValues(c) {
 			return
 		}
 		index := slices.Index(p.indexes, column) + 1

@@ -69,7 +69,7 @@ func (r *reader) readSegment(from io.ReaderAt, v visit) error {
 	}
 	stored, sortedBy := v.columns()
 	if v.part != r.at.part {
-		if err := r.findSources(stored); err != nil {
+		if err := r.findSources(v.part, stored); err != nil {
 			return err
 		}
 	}
@@ -91,11 +91,15 @@ func (r *reader) fault(err error) error {
 	return fmt.Errorf("reading segment %d of %s's publication of table %q: %w", r.at.position, r.at.part.Publisher, r.table.name(), err)
 }
 
-func (r *reader) findSources(stored batch.Schema) error {
+func (r *reader) findSources(p *part, stored batch.Schema) error {
 	r.sources = r.sources[:0]
 	for _, c := range r.req.Columns {
 		s := source{stored: stored.Index(c.Name), Column: c}
-		if s.stored >= 0 && stored[s.stored] != c {
+		switch {
+		case s.stored < 0 || stored[s.stored] == c:
+		case !p.hasValues(p.schema.Index(c.Name)):
+			s.stored = -1
+		default:
 			s.Column = stored[s.stored]
 			cast, err := expr.Bind(expr.Cast(expr.Column(c.Name), c.Type), expr.Scope{Columns: batch.Schema{s.Column}})
 			if err != nil {

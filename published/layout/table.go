@@ -102,13 +102,17 @@ func (t *Table) uniteColumns() {
 	}
 	t.schema = nil
 	positions := map[string]int{}
-	for i, p := range slices.Concat(t.voters, t.parts) {
-		for _, c := range p.schema {
-			if at, known := positions[c.Name]; !known {
+	// The type of a column of NULLs is a guess, so only those with values are widened.
+	valued := map[string]batch.Type{}
+	for _, p := range slices.Concat(t.voters, t.parts) {
+		for i, c := range p.schema {
+			if _, known := positions[c.Name]; !known {
 				positions[c.Name] = len(t.schema)
 				t.schema = append(t.schema, c)
-			} else if i < len(t.voters) {
-				t.schema[at].Type = batch.Widen(t.schema[at].Type, c.Type)
+			}
+			if p.hasValues(i) {
+				valued[c.Name] = batch.Widen(valued[c.Name], c.Type)
+				t.schema[positions[c.Name]].Type = valued[c.Name]
 			}
 		}
 	}
@@ -131,7 +135,7 @@ func (t *Table) Indexes() []string {
 	for _, name := range t.voters[0].indexes {
 		want := t.schema[t.schema.Index(name)]
 		if !slices.ContainsFunc(t.voters, func(p *part) bool {
-			return !slices.Contains(p.indexes, name) || !slices.Contains(p.schema, want)
+			return !slices.Contains(p.indexes, name) || p.hasValues(p.schema.Index(name)) && !slices.Contains(p.schema, want)
 		}) {
 			names = append(names, name)
 		}

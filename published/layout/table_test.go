@@ -149,6 +149,37 @@ func TestPublishersColumnsAreUnited(t *testing.T) {
 	}
 }
 
+func TestAColumnOfNullsDoesNotDecideItsType(t *testing.T) {
+	of := func(key int64, v *batch.Vector) *Publication {
+		spec, b := columns(ints(key), v)
+		spec.Indexes = []string{"v"}
+		return build(spec, 1, b)
+	}
+	blank := texts("")
+	blank.SetNull(0)
+	for value := range int64(50) {
+		pubs := []*Publication{of(1, blank), of(2, ints(value))}
+		if value%2 == 1 {
+			slices.Reverse(pubs)
+		}
+		table := must(open(pubs...))
+		if types := fmt.Sprint(table.Schema()); types != "[{k bigint} {v bigint}]" {
+			t.Fatalf("got the columns %s", types)
+		}
+		got, _ := scan(t, table, ScanRequest{Columns: table.Schema()})
+		wantRows(t, "the union", got, []string{"1|NULL", fmt.Sprint("2|", value)})
+		got, _ = scan(t, table, ScanRequest{Selection: Selection{Index: "v"}, Columns: table.Schema()[1:]})
+		wantRows(t, "the index", got, []string{fmt.Sprint(value)})
+	}
+}
+
+func TestAMissingKeyListsTheColumns(t *testing.T) {
+	spec, _ := columns(ints(), ints())
+	spec.Key = "customer"
+	_, err := NewBuilder(spec, 1)
+	wantError(t, err, `there is no column "customer" to be the key; the columns are ["k" "v"]`)
+}
+
 func TestLargeRows(t *testing.T) {
 	r := batchtest.Rand(1)
 	values := batch.NewVector(batch.TextType, 40)
