@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -122,7 +123,9 @@ func (x *exchange) reply() (*wire.PublishWanted, error) {
 		_ = x.conn.SetReadDeadline(time.Now().Add(x.patience))
 		kind, payload, err = x.conn.read()
 	}
-	if err != nil {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, fmt.Errorf("no answer in %s from the proxy %s, which may be waiting for a peer that has died", x.patience, x.conn.RemoteAddr())
+	} else if err != nil {
 		return nil, fmt.Errorf("lost the connection to the proxy %s: %w", x.conn.RemoteAddr(), err)
 	}
 	wanted, end := &wire.PublishWanted{}, &wire.End{}

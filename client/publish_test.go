@@ -1,13 +1,17 @@
 package client
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"net"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/pierql/pier/internal/wire"
 	"github.com/pierql/pier/opgraph/batch"
 )
 
@@ -47,4 +51,14 @@ func TestRenewalsAreScheduledAndRetried(t *testing.T) {
 			t.Errorf("renewed at %v and ended with %v; want %v", seconds, err, want)
 		}
 	})
+}
+
+func TestASilentProxyIsNotCalledLost(t *testing.T) {
+	near, far := net.Pipe()
+	defer near.Close()
+	defer far.Close()
+	x := exchange{conn: &conn{Conn: near}, out: bufio.NewWriter(near), patience: time.Millisecond}
+	if _, err := x.ask(&wire.PublishRequest{}); err == nil || !strings.Contains(err.Error(), "no answer in 1ms from the proxy") {
+		t.Errorf("got %v", err)
+	}
 }
