@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/pierql/pier/internal/limits"
 	"github.com/pierql/pier/vri"
@@ -31,7 +32,7 @@ type Snapshot struct {
 // Manifests that are not known here come from the given peer. The snapshot keeps
 // its segments on this peer until it is closed.
 func (s *Store) Open(table string, digests [][32]byte, from vri.PeerID, done func(*Snapshot, error)) {
-	s.rt.Post(func() {
+	s.whenJoined(from, limits.RosterRejoinWait, func() {
 		s.describe(from, digests, func(err error) {
 			if err != nil {
 				done(nil, fmt.Errorf("cannot get the manifests of %q from %s: %w", table, s.placement.name(from), err))
@@ -51,6 +52,17 @@ func (s *Store) Open(table string, digests [][32]byte, from vri.PeerID, done fun
 			done(snap, nil)
 		})
 	})
+}
+
+// whenJoined holds up another peer's request while the roster lists only this one,
+// as it does just after a start without a disk. Every segment would seem lost.
+func (s *Store) whenJoined(from vri.PeerID, patience time.Duration, f func()) {
+	const period = 50 * time.Millisecond
+	if from == s.self || len(s.cfg.Members()) > 1 || patience <= 0 {
+		s.rt.Post(f)
+		return
+	}
+	s.rt.After(period, func() { s.whenJoined(from, patience-period, f) })
 }
 
 // Publications returns them in the order that Open was given. It may be called from anywhere.

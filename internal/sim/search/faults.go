@@ -175,12 +175,13 @@ func delay(s *scenario, host int) func(*run) {
 	}
 }
 
-// breakStreams is no trouble: calls outlive their connections, so it excuses nothing.
+// breakStreams excuses nothing in an answer, since calls outlive their connections.
 func breakStreams(s *scenario, host int) func(*run) {
 	others := s.someHosts(s.config.Peers)
 	return func(r *run) {
 		r.log("%d's streams to %v break", host, others)
 		r.count("fault: broken streams")
+		r.suffer(broken, 0, host)
 		for _, other := range others {
 			if other != host {
 				r.fleet.Break(r.fleet.Peers[host].Host, r.fleet.Peers[other].Host)

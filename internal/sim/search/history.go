@@ -49,7 +49,8 @@ const (
 	delayed
 	diskFull
 	skewed
-	// wiped and started take no time.
+	// The rest take no time.
+	broken
 	wiped
 	started
 

@@ -125,7 +125,7 @@ func (r *run) stopFaults() {
 		switch {
 		case t.kind&network != 0, t.kind == started && r.lookups:
 			mended = max(mended, t.to+r.mending())
-		case t.to < forever:
+		case t.to < forever && t.kind != broken:
 			mended = max(mended, t.to+2*afterEffect)
 		}
 	}

@@ -70,6 +70,15 @@ func TestAnswersThatAreCutShort(t *testing.T) {
 	}
 }
 
+// In these a peer that has just lost its disk is asked for rows before it has a roster.
+func TestAPeerThatHasNotJoinedCallsNothingLost(t *testing.T) {
+	for _, seed := range []uint64{16687, 21573} {
+		if out := Run(seed); len(out.Violations) > 0 || out.Tally["fault: lost disk"] == 0 {
+			t.Error(out)
+		}
+	}
+}
+
 func TestASeedGivesTheSameRunTwice(t *testing.T) {
 	for n := range *seeds / 10 {
 		if a, b := Run(*first+n), Run(*first+n); !reflect.DeepEqual(a, b) {
