@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/pierql/pier/access"
@@ -98,6 +98,13 @@ func sourceFor(path string) access.Source {
 	return csv.Source
 }
 
+// absentError says where no file was found.
+type absentError string
+
+func (e absentError) Error() string { return string(e) }
+
+func (absentError) Unwrap() error { return fs.ErrNotExist }
+
 func wholly(path string, stats access.Stats, err error) error {
 	switch {
 	case err != nil:
@@ -109,7 +116,7 @@ func wholly(path string, stats access.Stats, err error) error {
 		}
 		return fmt.Errorf("%s: %s", p.Path, p.Reason)
 	case stats.Files == 0:
-		return fmt.Errorf("%s: %w", path, syscall.ENOENT)
+		return absentError(cmp.Or(stats.Absent, path+" does not exist"))
 	case stats.Unreadable > 0:
 		return fmt.Errorf("%s: %d of its records cannot be read", path, stats.Unreadable)
 	}

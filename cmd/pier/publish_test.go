@@ -263,7 +263,7 @@ func TestPublishRefusals(t *testing.T) {
 		"either as a FILE":              {"t", file, "--query", "SELECT 1"},
 		"does not go with --key":        {"t", "--withdraw"},
 		"nowhere":                       {"t", "--query", "SELECT * FROM nowhere"},
-		"no such file":                  {"t", file + ".gone"},
+		"does not exist":                {"t", file + ".gone"},
 	} {
 		publishTo(t, f, slices.Concat([]string{"--key", "ip", "--lifetime", "1h"}, args)...).wantError(t, 2, phrase)
 	}
@@ -294,7 +294,7 @@ func TestStandingPublications(t *testing.T) {
 	put(t, host, accessLogPath, oneRequest+oneRequest)
 	awaitAnswer(t, f, proxy, teams, owners)
 	awaitAnswer(t, f, proxy, hits, "_publisher,host,n\nhost/host-1,host-1,2\n")
-	if log := string(must(os.ReadFile(host.Log))); !strings.Contains(log, "owners.csv: no such file") {
+	if log := string(must(os.ReadFile(host.Log))); !strings.Contains(log, "owners.csv does not exist") {
 		t.Errorf("the missing file was not logged:\n%s", log)
 	}
 	for first := leaseEnd(t, f, proxy, "owners"); time.Now().Before(first.Add(lifetime / 4)); {

@@ -47,6 +47,7 @@ func TestBadQueriesAndUsage(t *testing.T) {
 		{[]string{"query", "-f", tempFile(t, "deep", "SELECT "+strings.Repeat("(", 100_000)+"1"+strings.Repeat(")", 100_000))}, []string{"nest"}},
 		{[]string{"query", `SELECT 1 FROM access_log WHERE method = "GET"`}, []string{"single quotes", "'GET'"}},
 		{[]string{"query", "--with", "t=" + tempFile(t, "empty.csv", ""), "SELECT * FROM t"}, []string{"empty file"}},
+		{[]string{"query", "--with", "t=" + t.TempDir(), "SELECT 1"}, []string{"is a folder"}},
 		{[]string{"query"}, []string{"-f FILE"}},
 		{[]string{"query", "SELECT", "1"}, []string{"quotes"}},
 		{[]string{"query", "--format", "xml", "SELECT 1"}, []string{"ndjson"}},

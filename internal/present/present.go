@@ -83,7 +83,7 @@ func Coverage(w io.Writer, r *client.Report, failure error) {
 		say("  %s", r.Reason)
 	}
 	for _, lost := range r.Lost {
-		say("  lost from table %s: %s in %s, of which no live peer has a copy", lost.Table,
+		say("  lost from table %s: at least %s in %s, of which no live peer has a copy", lost.Table,
 			english.Plural(int(lost.Rows), "row", ""), english.Plural(len(lost.Partitions), "partition", ""))
 	}
 	for _, m := range r.Missing {
