@@ -52,8 +52,8 @@ type query struct {
 	started  time.Time
 	// conn is nil while Rows have it, or once they have closed it.
 	conn *conn
-	// sent says that some statement has gone to the fleet.
-	sent bool
+	// waited says that the fleet has been asked something already.
+	waited bool
 
 	// shapes are the published tables that the plan was made for, and remembered
 	// says that some came from an earlier query.
@@ -64,6 +64,18 @@ type query struct {
 func (q *query) mayBeStale(err error) bool {
 	bad, ok := errors.AsType[*BadQueryError](err)
 	return ok && (bad.stale || q.remembered)
+}
+
+// spend returns the part of a timeout that is left for the next request, after
+// those that asked about tables.
+func (q *query) spend(timeout time.Duration) time.Duration {
+	if !q.waited {
+		q.waited = true
+		return timeout
+	}
+	// Rounded, so that a timeout's message usually gives the figure that the user did.
+	const grain = 50 * time.Millisecond
+	return max(timeout-q.client.now().Sub(q.started).Truncate(grain), min(timeout, grain))
 }
 
 func (q *query) run(ctx context.Context, text string) (*Rows, error) {
@@ -91,13 +103,7 @@ func (q *query) send(ctx context.Context, s *statement) (*Rows, error) {
 	if timeout > limits.MaxTimeout {
 		return nil, badQuery("the timeout must be at most %s", limits.MaxTimeout)
 	}
-	left := timeout
-	if q.sent && timeout >= time.Second {
-		// Asking the fleet about its tables has used some of the time.
-		tenth := timeout / 10
-		left = max(timeout-q.client.now().Sub(q.started).Truncate(tenth), tenth)
-	}
-	q.sent = true
+	left := q.spend(timeout)
 	spec := &wire.Query{
 		Version: wire.Version, Id: q.client.newQueryID(), Text: []byte(s.ufl), Proxy: q.conn.proxy,
 		Now: q.started.UnixNano(), Expires: q.started.Add(timeout).UnixNano(), TimeoutNanos: int64(left),

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func (q *query) published(ctx context.Context, name string) (*wire.PublishedTabl
 	q.remembered = q.remembered || table != nil && !asked
 	if table == nil {
 		var err error
-		if table, err = c.askTable(ctx, name); err != nil {
+		if table, err = c.askTable(ctx, name, q.spend(cmp.Or(q.opts.Timeout, limits.DefaultTimeout))); err != nil {
 			c.close()
 			q.conn = nil
 			return nil, fmt.Errorf("asking the proxy about table %s: %w", name, err)
@@ -47,10 +48,11 @@ func (q *query) published(ctx context.Context, name string) (*wire.PublishedTabl
 	return table, nil
 }
 
-func (c *conn) askTable(ctx context.Context, name string) (*wire.PublishedTable, error) {
+func (c *conn) askTable(ctx context.Context, name string, timeout time.Duration) (*wire.PublishedTable, error) {
 	defer context.AfterFunc(ctx, c.close)()
-	_ = c.SetDeadline(time.Now().Add(3 * limits.Handshake))
-	if err := wire.WriteMessage(c, wire.TableFrame, &wire.TableRequest{Table: wire.Text(name)}); err != nil {
+	timeout = min(timeout, limits.TableWait)
+	_ = c.SetDeadline(time.Now().Add(timeout + limits.TimeoutGrace))
+	if err := wire.WriteMessage(c, wire.TableFrame, &wire.TableRequest{Table: wire.Text(name), TimeoutNanos: int64(timeout)}); err != nil {
 		return nil, err
 	}
 	kind, payload, err := c.read()

@@ -1,9 +1,11 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
@@ -76,7 +78,21 @@ func infoOf(t *layout.Table) *wire.PublishedTable {
 }
 
 // DescribePublished tells a client what it needs to plan over a published table.
-func (n *Node) DescribePublished(name string, done func(*wire.PublishedTable)) {
+func (n *Node) DescribePublished(request *wire.TableRequest, done func(*wire.PublishedTable)) {
+	timeout := min(cmp.Or(time.Duration(request.TimeoutNanos), limits.TableWait), limits.TableWait)
+	timedOut := false
+	timer := n.rt.After(timeout, func() {
+		timedOut = true
+		done(&wire.PublishedTable{Failure: fmt.Sprintf("the query timed out after %s, while looking for a published table", timeout)})
+	})
+	n.describePublished(request.Table, func(table *wire.PublishedTable) {
+		if timer.Stop(); !timedOut {
+			done(table)
+		}
+	})
+}
+
+func (n *Node) describePublished(name string, done func(*wire.PublishedTable)) {
 	n.pinTable(name, func(t *pinnedTable, err error) {
 		switch {
 		case err != nil:

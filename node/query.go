@@ -57,7 +57,7 @@ func (n *Node) admit(signed *wire.SignedQuery) (*query, error) {
 	}
 	switch {
 	case known != nil || n.ended.has(string(spec.Id), time.Unix(0, spec.Now)):
-		return nil, errors.New("a query with this id has already run")
+		return nil, errors.New("a query with this id has already run here, or was given up while its proxy was silent")
 	case len(n.queries) >= limits.Queries:
 		return nil, fmt.Errorf("%s already holds %d queries; try again later", n.cfg.Host.Name, limits.Queries)
 	}

@@ -98,6 +98,8 @@ const (
 	Clients = 1024
 	// Handshake bounds the time to connect and authenticate.
 	Handshake = 10 * time.Second
+	// TableWait bounds the time that a proxy takes to describe a published table.
+	TableWait = 30 * time.Second
 	// ClientIdle is how long a proxy waits for a client that has no query running.
 	ClientIdle = 10 * time.Minute
 	// ProxyPulse is how often a proxy shows a waiting client that it is alive, and

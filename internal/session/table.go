@@ -18,7 +18,7 @@ func describeTable(rt vri.Runtime, n *node.Node, conn net.Conn, payload []byte) 
 	}
 	var table *wire.PublishedTable
 	answered := rt.Await(func(resume func()) {
-		n.DescribePublished(request.Table, func(t *wire.PublishedTable) {
+		n.DescribePublished(request, func(t *wire.PublishedTable) {
 			table = t
 			resume()
 		})

@@ -20,6 +20,7 @@ import (
 	"github.com/pierql/pier/internal/tables"
 	"github.com/pierql/pier/node"
 	"github.com/pierql/pier/published"
+	"github.com/pierql/pier/published/layout"
 	"github.com/pierql/pier/roster"
 	"github.com/pierql/pier/softstate"
 	"github.com/pierql/pier/vri"
@@ -204,7 +205,9 @@ func (p *Peer) assemble() (err error) {
 	}
 	var held *published.Store
 	if cfg.Published {
-		held, err = published.New(published.Config{Runtime: rt, DHT: p.DHT, Members: p.Members, Verify: verify, Reserved: tables.Reserved()})
+		held, err = published.New(published.Config{
+			Runtime: rt, DHT: p.DHT, Members: p.Members, Verify: verify, Agree: layout.Agree, Reserved: tables.Reserved(),
+		})
 		if err != nil {
 			return err
 		}

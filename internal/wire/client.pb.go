@@ -525,6 +525,7 @@ type TableRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty to ask only for the names.
 	Table         string `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	TimeoutNanos  int64  `protobuf:"varint,2,opt,name=timeout_nanos,json=timeoutNanos,proto3" json:"timeout_nanos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -564,6 +565,13 @@ func (x *TableRequest) GetTable() string {
 		return x.Table
 	}
 	return ""
+}
+
+func (x *TableRequest) GetTimeoutNanos() int64 {
+	if x != nil {
+		return x.TimeoutNanos
+	}
+	return 0
 }
 
 type PublishedTable struct {
@@ -1534,9 +1542,10 @@ const file_client_proto_rawDesc = "" +
 	"\n" +
 	"TableShape\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
-	"\x05shape\x18\x02 \x01(\x06R\x05shape\"$\n" +
+	"\x05shape\x18\x02 \x01(\x06R\x05shape\"I\n" +
 	"\fTableRequest\x12\x14\n" +
-	"\x05table\x18\x01 \x01(\tR\x05table\"\xe8\x02\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12#\n" +
+	"\rtimeout_nanos\x18\x02 \x01(\x03R\ftimeoutNanos\"\xe8\x02\n" +
 	"\x0ePublishedTable\x12*\n" +
 	"\acolumns\x18\x01 \x03(\v2\x10.pier.ColumnInfoR\acolumns\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x1e\n" +

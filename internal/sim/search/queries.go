@@ -93,11 +93,6 @@ func (s *scenario) drawQuery(at time.Duration) moment {
 	if s.oneIn(10) || q.quirk == hangs && q.patience == 0 {
 		q.timeout = s.duration(100*time.Millisecond, 10*time.Second)
 	}
-	if q.table != "" && q.has("SELECT") && q.timeout < ample {
-		// The client first asks the proxy about the table, under a deadline of its
-		// connection, and simulated connections have none.
-		q.timeout, q.quirk = ample, ""
-	}
 	if s.oneIn(5) {
 		q.set["batch_rows"] = strconv.Itoa(s.between(1, 4))
 	}
