@@ -13,17 +13,17 @@ import (
 
 const (
 	churnNamespace = "churn"
-	objectsForPeer = 4
+	objectsForPeer = 2
 	// The fleet churns for churnWarmUp before recall is sampled for churnSpan.
-	churnWarmUp, churnSpan = 4 * time.Minute, 8 * time.Minute
-	samplePeriod           = 100 * time.Millisecond
+	churnWarmUp, churnSpan = 2 * time.Minute, 4 * time.Minute
+	samplePeriod           = 200 * time.Millisecond
 	// An object is sought only once its publisher has had this long to put it.
 	timeToPut = 10 * time.Second
 )
 
 func churn() Scenario {
 	return Scenario{
-		Name: "churn", Title: "Recall of soft state against churn", Peers: 100,
+		Name: "churn", Title: "Recall of soft state against churn", Peers: 64,
 		X:        Axis{Name: "churn", Label: "Peers replaced each minute (%)"},
 		Measures: []Axis{{Name: "recall", Label: "Live publishers' objects found (%)", Zoom: true}},
 		run: func(r *Result) error {
@@ -31,7 +31,7 @@ func churn() Scenario {
 				return fmt.Errorf("it needs more than %d peers", sim.Seeds)
 			}
 			for _, replicas := range []int{1, 3} {
-				for _, renewal := range []time.Duration{30 * time.Second, time.Minute, 4 * time.Minute} {
+				for _, renewal := range []time.Duration{30 * time.Second, 2 * time.Minute} {
 					if err := r.recallAtEachRate(replicas, renewal); err != nil {
 						return err
 					}
