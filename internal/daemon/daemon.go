@@ -59,6 +59,11 @@ type daemon struct {
 // Run serves until ctx is done. It calls ready once the peer has joined the
 // fleet and is on the roster.
 func Run(ctx context.Context, cfg Config, ready func(name, addr string)) (err error) {
+	// A peer's heap is so small that every few queries would start a collection. This
+	// raises the threshold. Taken first, it is fresh from the system and never touched.
+	ballast := make([]byte, 8<<20)
+	defer runtime.KeepAlive(ballast)
+
 	d := &daemon{cfg: cfg}
 	if d.id, err = trust.Load(cfg.Identity); err != nil {
 		return err

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -12,10 +11,6 @@ import (
 // done. An idle Go program would keep it for minutes.
 func (d *daemon) returnMemory(ctx context.Context) {
 	const worthReturning = 8 << 20
-	// A peer's heap is so small that every few queries would start a collection.
-	// This is never touched, so it raises the threshold and takes no memory.
-	ballast := make([]byte, 8<<20)
-	defer runtime.KeepAlive(ballast)
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	var atLastReturn uint64
 	tick := time.NewTicker(2 * time.Second)
