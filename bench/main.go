@@ -47,7 +47,7 @@ func (b *bench) run(only string) (err error) {
 	parts := []struct {
 		name string
 		run  func() error
-	}{{"logs", b.logs}, {"interfaces", b.interfaces}, {"fleet", b.fleet}, {"publish", b.publish}, {"joins", b.joins}, {"limits", b.limits}, {"tpch", b.tpch}}
+	}{{"logs", b.logs}, {"interfaces", b.interfaces}, {"fleet", b.fleet}, {"publish", b.publish}, {"joins", b.joins}, {"sim", b.sim}, {"limits", b.limits}, {"tpch", b.tpch}}
 	for _, part := range parts {
 		if only != "" && !slices.Contains(strings.Split(only, ","), part.name) {
 			continue

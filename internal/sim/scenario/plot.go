@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,7 +50,7 @@ func (r *Result) Save(dir string) (paths []string, err error) {
 }
 
 func (r *Result) plot(w io.Writer, measure int) error {
-	const width, height, legendWidth, margin = 620, 340, 190, 10
+	const width, height, legendWidth, margin = 640, 340, 210, 10
 	colours, err := brewer.GetPalette(brewer.TypeQualitative, "Dark2", 8)
 	if err != nil {
 		return err
@@ -108,12 +109,26 @@ func (r *Result) series() (names []string) {
 // label sets up an axis that already has the range of its data.
 func (a Axis) label(axis *plot.Axis) {
 	axis.Label.Text = a.Label
-	if !a.Log {
-		if !a.Zoom {
-			axis.Min = 0
-		}
+	if a.Log {
+		logarithmic(axis)
 		return
 	}
+	if !a.Zoom {
+		axis.Min = 0
+	}
+	// The default ticks may fall on multiples of nine.
+	least := cmp.Or(axis.Max-axis.Min, 1) / 6
+	power := math.Pow(10, math.Floor(math.Log10(least)))
+	steps := []float64{power, 2 * power, 5 * power, 10 * power}
+	step := steps[slices.IndexFunc(steps, func(step float64) bool { return step >= least })]
+	var ticks plot.ConstantTicks
+	for n := math.Floor(axis.Min / step); n <= math.Ceil(axis.Max/step); n++ {
+		ticks = append(ticks, plot.Tick{Value: n * step, Label: humanize.Ftoa(n * step)})
+	}
+	axis.Min, axis.Max, axis.Tick.Marker = ticks[0].Value, ticks[len(ticks)-1].Value, ticks
+}
+
+func logarithmic(axis *plot.Axis) {
 	if axis.Min > axis.Max {
 		axis.Min, axis.Max = 1, 1 // It has no data.
 	}
