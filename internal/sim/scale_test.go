@@ -139,7 +139,7 @@ func TestSeedReplaysAFleet(t *testing.T) {
 				t.Fatal(r.Err)
 			}
 			sent, _ := f.Traffic()
-			fmt.Fprintln(&trace, r.Rows.Encode(nil), *r.Report, r.Took(), sent)
+			fmt.Fprintln(&trace, string(r.Rows.Encode(nil)), *r.Report, r.Took(), sent)
 		}
 		return trace.String()
 	}
