@@ -109,11 +109,14 @@ func TestTrees(t *testing.T) {
 }
 
 func TestValuesAgreeWithPostgres(t *testing.T) {
-	conn, err := pgx.Connect(t.Context(), testenv.Postgres(t)+"?timezone=UTC")
+	conn, err := pgx.Connect(t.Context(), testenv.Postgres(t))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer conn.Close(t.Context())
+	if _, err := conn.Exec(t.Context(), "SET timezone = 'UTC'"); err != nil {
+		t.Fatal(err)
+	}
 	for _, text := range []string{
 		`1 + 2 * 3 - 4 / 2 % 3`, `(2 ^ 3 ^ 2)::int`, `(-2 ^ 2)::int`, `- - 3`, `3 - -3`, `1 - 2 - 3`, `+ - + 4`, `1 | 2 + 4 & 6`, `~ 1 + 2`,
 		`1 << 2 + 1`, `@ -3 + 1`, `1.50`, `.5 + 5.`, `1e3`, `1.5E-2`, `9223372036854775808`, `'a' || 1 + 2`,
