@@ -53,6 +53,7 @@ A scenario repeats one of PIER's experiments, and writes JSON and SVG plots:
 			if err := f.check(cmd.Flags(), args); err != nil {
 				return err
 			}
+			f.cfg.Interrupted = cmd.Context().Err
 			if f.scenario != "" {
 				return f.runScenario(cmd.Context())
 			}

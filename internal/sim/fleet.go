@@ -51,6 +51,9 @@ type Config struct {
 	// Pulse, if set, is called often, with how many of the first peers have started
 	// and the simulated time. If it returns false the fleet halts.
 	Pulse func(started int, elapsed time.Duration) bool
+	// Interrupted, if set, ends a Wait by returning an error. It is asked after every
+	// event, since with large files the scans between two pulses take minutes.
+	Interrupted func() error
 }
 
 // Fleet is a simulated world with a peer on each host.

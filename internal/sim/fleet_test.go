@@ -1,6 +1,8 @@
 package sim_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -50,6 +52,16 @@ func TestQueriesFollowCrashesRestartsAndJoins(t *testing.T) {
 			f.Run(10 * time.Second)
 			wantCount(t, f.Query(joiner, count, client.Options{}), 310)
 		})
+	}
+}
+
+func TestAnInterruptionEndsAWait(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	f := start(t, sim.Config{Seed: 1, Peers: 8, Records: 10, Interrupted: ctx.Err})
+	f.After(time.Millisecond, cancel)
+	if r := f.Query(f.Peers[0], "SELECT count(*) FROM syslog", client.Options{}); r.Done || !errors.Is(r.Err, context.Canceled) {
+		t.Fatalf("the query went on: %+v", r.Job)
 	}
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,10 +67,17 @@ func (o *Operator) HangUp() {
 
 // Wait runs the world until a job is done, and returns its error.
 func (f *Fleet) Wait(j *Job) error {
-	if !f.RunUntil(limits.MaxTimeout+time.Minute, func() bool { return j.Done }) {
+	var interruption error
+	over := func() bool {
+		if f.cfg.Interrupted != nil {
+			interruption = f.cfg.Interrupted()
+		}
+		return j.Done || interruption != nil
+	}
+	if !f.RunUntil(limits.MaxTimeout+time.Minute, over) {
 		return errors.New("the simulated request never ended")
 	}
-	return j.Err
+	return cmp.Or(interruption, j.Err)
 }
 
 // Result is a query's answer, so far.

@@ -1,5 +1,5 @@
 // Package scenario repeats PIER's experiments on the simulator, and plots them.
-// Each checks its answers, and fails rather than plot a wrong one.
+// Those that run queries check their answers, and fail rather than plot a wrong one.
 package scenario
 
 import (
