@@ -104,7 +104,7 @@ func summary(r *client.Report) string {
 		line = "INCOMPLETE"
 	}
 	if r.Answered > 0 || r.Expected > 0 && len(r.Lost) == 0 {
-		line += fmt.Sprintf(": %d of %s answered", r.Answered, english.Plural(r.Expected, "host", ""))
+		line += fmt.Sprintf(": %d of %d %s answered", r.Answered, r.Expected, english.PluralWord(r.Expected, "host", ""))
 	} else {
 		line += fmt.Sprintf(": no host's own files, ran on %s", english.Plural(r.PeersRun, "peer", ""))
 	}
