@@ -18,6 +18,7 @@ import (
 	"github.com/pierql/pier/internal/version"
 	"github.com/pierql/pier/node"
 	"github.com/pierql/pier/roster"
+	"github.com/pierql/pier/vri"
 	"github.com/pierql/pier/vri/live"
 )
 
@@ -38,8 +39,7 @@ func Open(opts Options) (*client.Client, error) {
 		return nil, err
 	}
 	p := &peer{rt: rt}
-	rt.Await(func(resume func()) {
-		defer resume()
+	vri.OnLoop(rt, func() {
 		overlay := dht.Alone(rt)
 		self := []roster.Member{{Peer: overlay.Self(), Name: host.Name, Version: version.String(), OS: runtime.GOOS}}
 		p.node = node.New(node.Config{
@@ -82,9 +82,6 @@ func (p *peer) Connect(context.Context) (net.Conn, error) {
 
 // Close stops the queries first, so that none goes on reading.
 func (p *peer) Close() error {
-	p.rt.Await(func(resume func()) {
-		defer resume()
-		p.node.Close()
-	})
+	vri.OnLoop(p.rt, p.node.Close)
 	return p.rt.Close()
 }

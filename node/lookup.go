@@ -138,7 +138,7 @@ func (l *lookup) dispatch(rows []int32) (own []int32) {
 		return rows
 	}
 	var holderOf [batch.Partitions]vri.PeerID
-	onLoop(n.rt, func() {
+	vri.OnLoop(n.rt, func() {
 		for _, row := range rows {
 			if p := l.partitions[row]; holderOf[p] == "" {
 				holderOf[p] = l.choose(n.cfg.Published.Holders(p))

@@ -27,8 +27,7 @@ type exchange struct{ a *attempt }
 func (x exchange) Open(op *opgraph.Op) exec.Reader {
 	a := x.a
 	var source rowSource = &listedRows{err: errEnded}
-	a.n.rt.Await(func(resume func()) {
-		defer resume()
+	vri.OnLoop(a.n.rt, func() {
 		if a.closed {
 			return
 		}

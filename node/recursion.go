@@ -42,7 +42,7 @@ func (x rounds) Round(op *opgraph.Op, n int) exec.Round {
 	l.place.Round = uint32(n)
 	l.put = l.newPutWriter(l.place, spec.Keys)
 	var source rowSource = &listedRows{err: errEnded}
-	onLoop(a.n.rt, func() {
+	vri.OnLoop(a.n.rt, func() {
 		l.in = a.inbox(inboxAt(l.place))
 		if source = l.in; a.closed {
 			l.end(false, errEnded)

@@ -45,14 +45,6 @@ func (s *signal) await(rt vri.Runtime, try func() (done bool, err error)) error 
 	return result
 }
 
-// onLoop runs f on the loop and waits for it, from a task. It reports whether f ran.
-func onLoop(rt vri.Runtime, f func()) bool {
-	return rt.Await(func(resume func()) {
-		defer resume()
-		f()
-	})
-}
-
 // cleanup collects what must be cancelled when something ends.
 type cleanup []func()
 

@@ -55,6 +55,14 @@ type Workers interface {
 	Parallel(n int, task func(worker int))
 }
 
+// OnLoop runs f on the loop and waits for it, from a task. It reports whether f ran.
+func OnLoop(w Workers, f func()) bool {
+	return w.Await(func(resume func()) {
+		defer resume()
+		f()
+	})
+}
+
 // Disk is durable storage for small records and large blobs, and scratch space.
 type Disk interface {
 	// Load returns a table's records in key order. It blocks, so it is for

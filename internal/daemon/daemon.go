@@ -87,7 +87,7 @@ func Run(ctx context.Context, cfg Config, ready func(name, addr string)) (err er
 	if err := d.onLoop(d.assemble); err != nil {
 		return err
 	}
-	defer func() { _ = d.onLoop(func() error { d.node.Close(); return nil }) }()
+	defer vri.OnLoop(d.rt, d.node.Close)
 
 	if err := d.checkStanding(ctx); err != nil {
 		return err
@@ -105,10 +105,7 @@ func Run(ctx context.Context, cfg Config, ready func(name, addr string)) (err er
 
 func (d *daemon) onLoop(f func() error) error {
 	err := errors.New("the peer has stopped")
-	d.rt.Await(func(resume func()) {
-		defer resume()
-		err = f()
-	})
+	vri.OnLoop(d.rt, func() { err = f() })
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/pierql/pier/vri"
 )
 
 // returnMemory hands a finished query's memory back to the system, until ctx is
@@ -22,7 +24,7 @@ func (d *daemon) returnMemory(ctx context.Context) {
 		case <-tick.C:
 		}
 		idle := false
-		_ = d.onLoop(func() error { idle = d.node.Queries() == 0; return nil })
+		vri.OnLoop(d.rt, func() { idle = d.node.Queries() == 0 })
 		metrics.Read(allocated)
 		if total := allocated[0].Value.Uint64(); idle && wasIdle && total-atLastReturn > worthReturning {
 			// Pooled buffers outlive one collection.

@@ -26,7 +26,7 @@ import (
 func Serve(rt vri.Runtime, n *node.Node, conn net.Conn) {
 	defer conn.Close()
 	var hello *wire.Hello
-	if !onLoop(rt, func() { hello = n.Hello() }) || wire.WriteMessage(conn, wire.HelloFrame, hello) != nil {
+	if !vri.OnLoop(rt, func() { hello = n.Hello() }) || wire.WriteMessage(conn, wire.HelloFrame, hello) != nil {
 		return
 	}
 	in := bufio.NewReader(conn)
@@ -72,13 +72,6 @@ func Refuse(conn net.Conn, why error) {
 	_ = wire.WriteMessage(conn, wire.EndFrame, &wire.End{Status: wire.End_REFUSED, Reason: wire.Text(why.Error())})
 }
 
-func onLoop(rt vri.Runtime, f func()) bool {
-	return rt.Await(func(resume func()) {
-		defer resume()
-		f()
-	})
-}
-
 func readFrame(in io.Reader, want wire.FrameKind, limit int) ([]byte, error) {
 	kind, payload, err := wire.ReadFrame(in, nil, limit)
 	if err == nil && kind != want {
@@ -116,7 +109,7 @@ func readQuery(in io.Reader, payload []byte) (*wire.SignedQuery, [][][]byte, err
 func run(rt vri.Runtime, n *node.Node, conn net.Conn, in *bufio.Reader, signed *wire.SignedQuery, inputs [][][]byte) bool {
 	out := &reply{conn: conn, ended: make(chan *wire.End, 1)}
 	var cancel func()
-	if !onLoop(rt, func() { cancel = n.Submit(signed, inputs, out) }) {
+	if !vri.OnLoop(rt, func() { cancel = n.Submit(signed, inputs, out) }) {
 		return false
 	}
 	over := make(chan struct{})
@@ -175,7 +168,7 @@ func (r *reply) pulse(rt vri.Runtime, over <-chan struct{}) {
 			return
 		case <-time.After(limits.ProxyPulse):
 		}
-		alive = onLoop(rt, func() {})
+		alive = vri.OnLoop(rt, func() {})
 		r.mu.Lock()
 		alive = alive && !r.finished && wire.WriteFrame(r.conn, wire.NewFrame(nil, wire.AliveFrame)) == nil
 		r.mu.Unlock()
