@@ -79,6 +79,11 @@ type table struct {
 	buckets *kbucket.RoutingTable
 }
 
+// TableOver makes a dht.Table of a peer's buckets.
+func TableOver(self vri.PeerID, buckets *kbucket.RoutingTable) dht.Table {
+	return table{peer.ID(self), buckets}
+}
+
 func (t table) Nearest(key dht.Key, n int) []vri.PeerID {
 	return peerIDs(t.buckets.NearestPeers(key[:], max(0, min(n, t.buckets.Size()))))
 }

@@ -11,44 +11,18 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/pierql/pier/dht"
+	"github.com/pierql/pier/dht/kad"
 	"github.com/pierql/pier/vri"
 )
 
 const bucketSize = 20
 
-// table is kad-dht's own routing table. It stamps entries with the wall clock, but
-// no entry is replaceable here, so no choice depends on a stamp.
-type table struct {
-	self    vri.PeerID
-	buckets *kbucket.RoutingTable
-}
-
+// newTable makes kad-dht's own routing table. It stamps entries with the wall clock,
+// but no entry is replaceable here, so no choice depends on a stamp.
 func newTable(self vri.PeerID) (dht.Table, error) {
 	key := dht.KeyOf(self)
 	buckets, err := kbucket.NewRoutingTable(bucketSize, key[:], 0, noMetrics{}, 0, nil)
-	return table{self, buckets}, err
-}
-
-func (t table) Nearest(key dht.Key, n int) []vri.PeerID {
-	return peerIDs(t.buckets.NearestPeers(key[:], n))
-}
-
-func (t table) Peers() []vri.PeerID { return peerIDs(t.buckets.ListPeers()) }
-
-func (t table) Add(id vri.PeerID) {
-	if id != t.self {
-		_, _ = t.buckets.TryAddPeer(peer.ID(id), true, false) // A full bucket declines the offer.
-	}
-}
-
-func (t table) Remove(id vri.PeerID) { t.buckets.RemovePeer(peer.ID(id)) }
-
-func peerIDs(ids []peer.ID) []vri.PeerID {
-	converted := make([]vri.PeerID, len(ids))
-	for i, id := range ids {
-		converted[i] = vri.PeerID(id)
-	}
-	return converted
+	return kad.TableOver(self, buckets), err
 }
 
 type noMetrics struct{}
