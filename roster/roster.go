@@ -77,14 +77,6 @@ func New(rt vri.Runtime, d *dht.DHT, store *softstate.Store, self Member) (*Rost
 	return r, nil
 }
 
-// Fixed returns a roster that never changes and sends nothing. It keeps members,
-// which must be sorted by name, so any number of peers can share one list.
-func Fixed(members []Member) *Roster {
-	r := new(Roster)
-	r.members.Store(&members)
-	return r
-}
-
 // Members returns the hosts, this one included, sorted by name. The result is
 // shared and must not be changed.
 func (r *Roster) Members() []Member { return *r.members.Load() }

@@ -172,16 +172,6 @@ type Text struct {
 	Pos   expr.Pos
 }
 
-// Walk calls visit for e and, if it returns true, walks e's operands. It does not
-// enter a subquery's Query.
-func Walk(e Expr, visit func(Expr) bool) {
-	if visit(e) {
-		for _, operand := range operands(e) {
-			Walk(operand, visit)
-		}
-	}
-}
-
 func operands(e Expr) []Expr {
 	switch e := e.(type) {
 	case *Operation:
